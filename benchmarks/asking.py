@@ -133,7 +133,7 @@ def serving(tree: Path) -> Iterator[psutil.Process]:
 
 
 def measure_warm(options: argparse.Namespace) -> Figures:
-    """No question is asked twice, and `python -c pass` runs just before each."""
+    """No question is asked twice."""
     tree, queries = options.tree, read_queries(options.queries)
     report = hayfork.index_semantic(tree)
     figures: Figures = {"files": report.files, "chunks": report.chunks}
@@ -144,20 +144,18 @@ def measure_warm(options: argparse.Namespace) -> Figures:
             hayfork.ask("load everything", tree, profile=profile)
             wait_until(lambda: hayfork.status(tree).semantic_chunks > 0, "the semantic index")
             hayfork.ask("and once more", tree, profile=profile)
-            python_ms, extra_ms = [], []
+            times_ms = []
             for query in queries[: options.repeats]:
-                python_ms.append(run([sys.executable, "-c", "pass"], tree, _TIMEOUT_SECONDS).ms)
                 command = [HAYFORK, "ask", "--profile", profile, "--", query]
                 done = run(command, tree, _TIMEOUT_SECONDS)
                 if done.answer.exit_code or re.search("vectors:|not read yet", str(done.stderr)):
                     raise BenchmarkError(f"{query!r} was not answered in full: {done.stderr}")
-                extra_ms.append(done.ms - python_ms[-1])
+                times_ms.append(done.ms)
             figures[profile] = {
-                "questions": len(extra_ms),
-                "python_ms": round(statistics.median(python_ms), 1),
-                "median_extra_ms": round(statistics.median(extra_ms), 1),
-                "p95_extra_ms": round(statistics.quantiles(extra_ms, n=20)[-1], 1),
-                "slowest_extra_ms": round(max(extra_ms), 1),
+                "questions": len(times_ms),
+                "median_ms": round(statistics.median(times_ms), 1),
+                "p95_ms": round(statistics.quantiles(times_ms, n=20)[-1], 1),
+                "slowest_ms": round(max(times_ms), 1),
                 "server_mb": round(private_mb(server)),
             }
     return figures

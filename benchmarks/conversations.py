@@ -1,7 +1,7 @@
 """Time `hayfork conv` on generated histories: `python -m benchmarks.conversations STEP FOLDER`.
 
 Steps, in order: generate, index, search, embed (which can be stopped and run again), hybrid.
-The step `migrate` needs the first release: `--released PATH/bin/hayfork`.
+The step `migrate` needs version 0.1: `--released PATH/bin/hayfork`.
 Each adds its figures to results/conversations.json.
 """
 
@@ -135,7 +135,7 @@ def search(folder: Path) -> object:
 
 
 def migrate(folder: Path, released: str) -> object:
-    """Index with the first release, open its store with this one, and read the sources again."""
+    """Index with version 0.1, open its store with this one, and read the sources again."""
 
     def seconds(*command: str) -> float:
         began = time.perf_counter()
@@ -201,7 +201,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("step", choices=steps)
     parser.add_argument("folder", type=Path, help="for the histories and their stores: 3 GB")
-    parser.add_argument("--released", help="the `hayfork` of the first release, for `migrate`")
+    parser.add_argument("--released", help="the `hayfork` of version 0.1, for `migrate`")
     options = parser.parse_args()
     if (options.step == "migrate") != bool(options.released):
         parser.error("--released goes with the step `migrate`")

@@ -31,6 +31,7 @@ def measure(corpus: Tree, report: Report) -> None:
         times[name, "ready"] = _seconds_until_served(tree)
     for name, tree in (("first", first), ("second", second)):
         shutil.rmtree(second.index_path("hayfork"), ignore_errors=True)
+        tree.expected("read every file into the page cache")
         times[name, "built"] = tree.build("hayfork", "--max-cpu", "100").seconds
     for kind, how in (("ready", "a server with no index"), ("built", "index --max-cpu 100")):
         for name in ("first", "second"):

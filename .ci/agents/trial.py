@@ -109,7 +109,7 @@ class Trial:
         # The recipe changes a copy, which is mounted over the original in this namespace only.
         copy = shutil.copytree(bundled.parent, self.scratch / "bundled")
         self.run("mount", "--bind", copy, bundled.parent, check=True)
-        recipes = (HERE.parents[1] / "docs/recipes.md").read_text()
+        recipes = (HERE.parents[1] / "docs/guides/editors.md").read_text()
         recipe = re.search(r"^app=.*\n((?s:.*?))^```", recipes, re.M)[1]
         self.run("bash", "-ec", recipe, env={"app": str(bundled.parents[4])}, check=True)
         command = [

@@ -1,4 +1,7 @@
-"""Measure the ranking against labelled queries. docs/ranking.md describes the query files."""
+"""Measure the ranking against labelled queries.
+
+docs/internals/benchmark-methods.md describes the query files.
+"""
 
 import argparse
 import sys
