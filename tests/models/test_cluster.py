@@ -124,7 +124,7 @@ def test_cluster_that_cannot_be_used_is_named(real_model, monkeypatch):
     for address in (f"tcp://127.0.0.1:{free_port()}", "nonsense://"):
         with pytest.raises(ModelUnavailableError, match=f"Dask cluster at {address} failed"):
             ClusterEmbedder(address, load_settings())
-    with pytest.raises(HayforkError, match="an endpoint is set"):
+    with pytest.raises(HayforkError, match="cannot be used with an endpoint"):
         ClusterEmbedder("tcp://127.0.0.1:1", load_settings(endpoint="http://127.0.0.1:1"))
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(HayforkError, match="`cluster` extra"):

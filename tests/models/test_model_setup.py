@@ -122,8 +122,8 @@ def test_unsuitable_model_is_named_and_not_saved(tmp_path, onnx_folder):
     causes = {
         "nomik": r"neither a preset \(minilm, .*nomic",
         "": "neither a preset",
-        tmp_path / "notes.gguf": "not a whole GGUF file",
-        tmp_path / "empty.gguf": "not a whole GGUF file",
+        tmp_path / "notes.gguf": "not a complete GGUF file",
+        tmp_path / "empty.gguf": "not a complete GGUF file",
         header_only_gguf(tmp_path / "chat.gguf", "llama"): "not an embedding model",
         header_only_gguf(tmp_path / "rank.gguf", "bert", pooling_type=4): "a reranker, not an",
         tmp_path: "must hold tokenizer.json",

@@ -180,7 +180,7 @@ def test_files_are_chosen_as_grep_chooses_them(space):
         (["--def", "memoize"], "no definition of memoize, though the word is in 1 file"),
         (["--refs", "roundPirce"], "roundPirce is not found. Did you mean roundPrice?"),
         (["--refs", "negative"], "negative is only in comments and strings"),
-        (["--find", "qqqq"], "no file is like qqqq"),
+        (["--find", "qqqq"], "no file path matches qqqq"),
     ],
 )
 def test_an_unknown_name_exits_1_and_suggests_near_ones(project, words, said):
@@ -197,7 +197,7 @@ def test_an_unknown_name_exits_1_and_suggests_near_ones(project, words, said):
         (["--refs", "absent", "binary"], "binary: a binary file"),
         (["--refs", "it", "pipe"], "pipe: not a regular file"),
         (["--refs", "it", "-"], "standard input"),
-        (["--outline", "data.json"], "data.json: not code or prose"),
+        (["--outline", "data.json"], "data.json: outlines are not supported"),
         (["--find", "user", "model"], "Quote several words"),
         (["--find", "*"], "words of the file's path"),
         (["--def"], "--def needs a name"),

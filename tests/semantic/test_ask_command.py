@@ -151,7 +151,7 @@ def test_a_home_directory_or_the_root_is_not_indexed_unasked(home):
     (home / "notes").mkdir()
     (home / "notes/plan.md").write_text("plant apple trees\n")
     for path in (home, home.parent, "/"):
-        with pytest.raises(hayfork.HayforkError, match="not indexed unasked"):
+        with pytest.raises(hayfork.HayforkError, match="not indexed automatically"):
             found("apple", path)
     assert found("apple", home / "notes") == ["plan.md"]
     with pytest.raises(hayfork.ModelUnavailableError):

@@ -75,9 +75,9 @@ def test_embedding_ends_with_the_budget_which_outlasts_the_server(space, model):
     assert status.semantic_embedded == len(folders_sent(model)) == 1
     assert status.semantic_spent_seconds > 599.9
     space.kill()
-    assert "has had its 10 CPU-minute(s)" in said(space, "status")
+    assert "has used its 10 CPU-minute(s)" in said(space, "status")
     serve(space)
-    assert "`hayfork index --semantic` makes the rest" in ask(space, "zebra")["said"]
+    assert "`hayfork index --semantic` to embed the rest" in ask(space, "zebra")["said"]
     assert wait_for_hold(space).semantic_embedded == status.semantic_embedded
     assert len(folders_sent(model)) == 1
 

@@ -139,7 +139,7 @@ _JINA_GGUF = _hub(
 )
 
 DEFAULT_MODEL, SETUP_MODEL, DEFAULT_RERANKER = "minilm", "nomic", "ms-marco"
-# Attention costs the square of the length, and a part longer than this says little more.
+# Attention's cost grows with the square of the length, and longer inputs add little.
 MAX_CONTEXT_TOKENS = 1024
 RERANK_CONTEXT_TOKENS = 512
 # Megabytes, which are stated before a download. The default model's 24 are fetched unannounced.

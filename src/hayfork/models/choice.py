@@ -26,7 +26,7 @@ from hayfork.settings import Settings
 from hayfork.storage import FolderLock, publish
 from hayfork.workspace.stamps import stamp_of
 
-# 2: `pooling_mode` and more families' prefixes are known, and no passing error shortens a context.
+# 2: adds `pooling_mode` and more prefixes; a temporary error no longer shortens the context.
 FORMAT_VERSION = 2
 SERVERS_NAME = "servers"  # in it, a folder for each managed llama-server
 _LOCK_SECONDS = 10
@@ -106,7 +106,7 @@ def known_spec(choice: Choice) -> ModelSpec | None:
 
 
 def recall(choice: Choice) -> tuple[Findings | None, bool]:
-    """Also whether they are of today's format. Of others, only the canary still holds."""
+    """The saved findings, and whether their format is current. If not, only `canary` is valid."""
     try:
         record = json.loads(_record_path(choice).read_bytes())
         files = tuple(ModelFile(**file) for file in record["spec"]["files"])

@@ -36,10 +36,10 @@ _MAX_RERANK_THREADS = 8
 
 
 class ModelClient:
-    """Free to make, safe to share between threads, and with nothing to close.
+    """Cheap to create and safe to share between threads. It needs no closing.
 
     `wait_seconds` bounds the wait for a download or a load, which then goes on in the
-    background; None waits for as long as it takes, and states a large download on stderr.
+    background; None waits for as long as it takes, and announces a large download on stderr.
     """
 
     def __init__(self, settings: Settings, *, urgent: bool = False, unseen: bool = False) -> None:
@@ -50,7 +50,8 @@ class ModelClient:
         self.batch_size = _PASSAGES_PER_THREAD * self._threads
         self.spent_seconds = 0.0  # of CPU time, on this client's documents
         self.confined_by = ""  # why the model has had to run in this process
-        # Not `cached_property`: in Python 3.11, one silent service would hold its lock for all.
+        # Not `cached_property`: in Python 3.11, all instances share its lock, so one unresponsive
+        # service would block them all.
         self._identity: ModelIdentity | None = None
         self._lock = threading.Lock()
 
@@ -79,7 +80,7 @@ class ModelClient:
         return self._unpacked([query], {}, self.packed_query(query, wait_seconds))[0]
 
     def packed_query(self, query: Passage, wait_seconds: float | None = None) -> bytes:
-        """For `scores`. The two spare a short-lived process the 100 ms of importing NumPy."""
+        """The query's vector as bytes, for `scores`. Neither imports NumPy, which takes 100 ms."""
         check_lengths([query])
         self.identify(wait_seconds)
         return self._embed("query", [query], wait_seconds)[1]
@@ -131,7 +132,7 @@ class ModelClient:
     def _unpacked(
         self, passages: Sequence[Passage], reply: dict[str, Any], data: bytes
     ) -> list[Embedding]:
-        import numpy as np  # a caller without a model never pays for it
+        import numpy as np  # imported late, so a caller without a model never loads it
 
         vectors = np.frombuffer(bytearray(data), np.float32).reshape(-1, self.identity.dimensions)
         ends = np.cumsum([1 + len(each.segments) for each in passages])
@@ -167,16 +168,16 @@ class ModelClient:
     def _work_here(
         self, choice: Choice, operation: str, request: dict[str, object]
     ) -> tuple[dict[str, Any], bytes]:
-        """Nothing is downloaded, since no process would be left to finish that."""
+        """Run the model in this process. Nothing is downloaded, as it may exit before the end."""
         from hayfork.models.download.files import is_fetched
         from hayfork.models.loading import spec_of
 
         try:
             if not choice.endpoint:
                 if (spec := spec_of(choice)).runtime != "onnx":
-                    raise ModelUnavailableError(f"{spec.name} runs only in a server")
+                    raise ModelUnavailableError(f"{spec.name} needs llama-server")
                 if not is_fetched(spec):
-                    advice = "run `hayfork model start` outside"
+                    advice = "run `hayfork model start` outside the sandbox"
                     raise ModelUnavailableError(f"{spec.name} is not downloaded; {advice}")
             request |= {"wait": None, "may_download": False}
             reply, vectors = _own_worker().work(operation.encode(), request)

@@ -7,7 +7,7 @@ the client answers OUTDATED and stops. A newer one goes on, and serves the clien
 `status` and `stop` work across versions.
 
 The folder's lock is held from the moment a process is started until it dies. So only one can
-start, and whatever lies at the address while the lock is free is not ours.
+start, and any socket that exists while the lock is free is not ours.
 """
 
 import contextlib
@@ -42,7 +42,7 @@ _POLL_SECONDS = 0.01
 _START_SECONDS = 60.0
 # Even a caller that will not wait for the model must wait to hand its request over.
 _HANDOVER_SECONDS = 2.0
-# A working process shows life ten times a second, except while a library is loading.
+# A working process sends a heartbeat ten times a second, except while a library is loading.
 _SILENCE_SECONDS = 60.0
 _STATUS_SECONDS = 5.0
 _ERRORS = {
@@ -65,7 +65,7 @@ def call(
             wait = wait_seconds and max(wait_seconds - (time.monotonic() - began), 0)
             text = json.dumps(request | {"wait": wait}, ensure_ascii=False)
             if len(body := text.encode(errors="surrogatepass")) + 100 > protocol.MAX_REQUEST_BYTES:
-                raise HayforkError(f"{len(body):,} bytes are too many for one request to the model")
+                raise HayforkError(f"{len(body):,} bytes is too large for one model request")
             try:
                 channel.send([VERSION, operation.encode(), body, data], patience)
                 kind, payload = channel.receive()

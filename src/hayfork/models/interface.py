@@ -17,7 +17,7 @@ MAX_PASSAGE_CHARACTERS = 1_000_000
 
 
 class ModelUnavailableError(HayforkError):
-    """The model cannot be had now. The message names the cause."""
+    """The model cannot be used now. The message names the cause."""
 
 
 class ModelNotReadyError(ModelUnavailableError):
@@ -29,7 +29,7 @@ class LargeDownloadError(ModelNotReadyError):
 
 
 class ModelChangedError(ModelUnavailableError):
-    """Another model now stands behind this embedder's settings. Make a new embedder."""
+    """This embedder's settings now lead to a different model. Make a new embedder."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +53,7 @@ class Passage:
 class Embedding:
     vector: Vectors  # (dimensions,), of unit length
     segments: Vectors  # (len(passage.segments), dimensions), each of unit length
-    # Why a service would not embed this text. The vectors are then stand-ins, near no other.
+    # Why a service would not embed this text. The vectors are then random placeholders.
     refusal: str = ""
 
 

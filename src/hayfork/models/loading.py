@@ -1,4 +1,4 @@
-"""From a choice of model to an engine that has answered a real request."""
+"""Loading the chosen model as an engine, and testing it with a real request."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -15,7 +15,7 @@ from hayfork.programs.llama import LLAMA_SIZE, find_llama_server, install_llama_
 
 
 def spec_of(choice: Choice) -> ModelSpec:
-    """Of a preset or a local model."""
+    """The spec of a preset or a local model."""
     if spec := known_spec(choice):
         return spec
     try:
@@ -76,7 +76,7 @@ def _proven(engine: Engine) -> Engine:
             one, other = engine.embed([Passage(text) for text in texts], "")
             is_constant = bool((one.vector == other.vector).all())
         if is_constant:
-            raise ModelUnavailableError(f"{engine.spec.name} gives every text the same answer")
+            raise ModelUnavailableError(f"{engine.spec.name} gives the same output for any text")
     except BaseException:
         engine.close()
         raise

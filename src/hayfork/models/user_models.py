@@ -48,7 +48,7 @@ def _examine_gguf(path: Path, role: Role) -> ModelSpec:
         dimensions, context = facts["embedding_length"], facts["context_length"]
     except (ValueError, KeyError, IndexError) as error:
         raise ModelUnavailableError(
-            f"{path} is not a whole GGUF file; for an ONNX model, name its folder"
+            f"{path} is not a complete GGUF file; for an ONNX model, name its folder"
         ) from error
     pooling = _GGUF_POOLINGS.get(facts.get("pooling_type", 0))
     if any(tensor.name.startswith("cls.") for tensor in reader.tensors):

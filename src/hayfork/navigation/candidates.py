@@ -7,7 +7,8 @@ from hayfork.navigation.files import Files
 from hayfork.navigation.names import Name
 from hayfork.syntax.languages import CODE, extension_of, language_of
 
-# With more files than these, it pays to ask grep where a definition may be, and is likely to be.
+# Above the first count, grep drops files that cannot hold the definition. Above the second, it
+# also moves the likely files to the front.
 _FEW_FILES, _MANY_FILES = 24, 240
 _LIKELY_DEFINITION = (
     r"\b(?:class|struct|union|enum|interface|trait|type|module|object|protocol|def|fn|func?|function"

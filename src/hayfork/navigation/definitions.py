@@ -32,7 +32,7 @@ class Definition:
     start: int
     signature_end: int  # 0 for the end of the name's line
     end: int
-    is_assignment: bool = False  # as `x = 1`, which may not be the first
+    is_assignment: bool = False  # such as `x = 1`, which may be a reassignment
 
     def moved(self, by: int) -> "Definition":
         return replace(
@@ -44,7 +44,7 @@ class Definition:
 
 @dataclass(frozen=True, slots=True)
 class Scope:
-    """Where a node stands."""
+    """The scope that a node is in."""
 
     owners: tuple[str, ...] = ()
     type: tuple[str, ...] = ()  # the owners up to the nearest type
@@ -88,7 +88,7 @@ def defined_by(node: Node, scope: Scope, dialect: Dialect, text: bytes) -> list[
 
 
 def split_name(text: str) -> list[str]:
-    """`a::b<T>::c` and `a.b.c` give the same."""
+    """Split a qualified name. `a::b<T>::c` and `a.b.c` both give a, b and c."""
     count = 1
     while count:
         text, count = _ARGUMENTS.subn("", text)
@@ -159,7 +159,7 @@ def _meaning(site: _Site, rule: Rule, text: bytes) -> _Meaning | None:
     if kind in ("variable", "field") and value is not None and value.type in tables.FUNCTION_VALUES:
         return _Meaning("function", usual.role, (site.is_own_field and scope.type) or owners)
     if kind == "variable" and _declares_function(site.name):
-        # Inside a function, `Lock lock(mutex);` only seems to.
+        # Inside a function, `Lock lock(mutex);` looks like a function declaration but is not one.
         return None if scope.is_local else usual._replace(kind="function")
     if kind == "variable":
         return _as_variable(site, usual)
@@ -306,13 +306,14 @@ def _is_macro_call(site: _Site) -> bool:
 
 
 def _sets_shell_global(node: Node) -> bool:
-    """As an assignment in a function does without `local`."""
+    """In a shell function, an assignment without `local` sets a global."""
     is_declared = node.parent is not None and node.parent.type == "declaration_command"
     return node.type == "variable_assignment" and not is_declared
 
 
 def _only_assigns(node: Node, qualifiers: Sequence[str]) -> bool:
-    """As `a.b = 1` does, unless it exports `b` or adds it to a prototype."""
+    """True for `a.b = 1`, which defines nothing unless it sets an export or a prototype's
+    member."""
     if qualifiers:
         return qualifiers[-1] not in ("exports", "prototype")
     return node.type == "assignment_expression"

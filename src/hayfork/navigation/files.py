@@ -52,7 +52,7 @@ class Files:
     def in_repository(self, path: str) -> str:
         """A file's path from the top of its repository, if the search comes from outside that.
 
-        What holds a repository, or what it is called, says nothing of the files in it.
+        A repository's name and the folders above it must not affect how its files rank.
         """
         if self._is_in_repository is None:
             self._is_in_repository = repository_root(self.cwd) is not None
@@ -112,7 +112,7 @@ class Files:
         return filter(self._admits, paths)
 
     def _overlap(self) -> dict[str, str]:
-        """Where each path leads, the longest path first, if two may lead to one file."""
+        """Each path's real path, the longest first. Empty unless two of them overlap."""
         if len(self.paths) < 2:
             return {}
         paths = sorted({path.rstrip("/") or "/" for path in self.paths}, key=len, reverse=True)
@@ -126,7 +126,7 @@ class Files:
     def _run(self, args: list[str]) -> bytes:
         self.check()
         code, out, err = self.grep([*self.flags, *_PLAIN, *args, "--", *self.paths])
-        if code == 0 and not out:  # no flag undoes this one
+        if code == 0 and not out:  # no flag can override --quiet
             raise HayforkError("ripgrep's config file has --quiet; add --no-config")
         lines = os.fsdecode(err).splitlines() if code == 2 else []
         said = [line.removeprefix("rg: ") for line in lines if not line.startswith("hayfork: ")]

@@ -9,7 +9,7 @@ _ROLES = {"definition": "", "declaration": "declaration of ", "mention": "may de
 
 
 def symbol_label(symbol: Symbol) -> str:
-    """As "method Pool.acquire, lines 26-39"."""
+    """Such as "method Pool.acquire, lines 26-39"."""
     lines = f", lines {line_range(symbol)}" * (symbol.start_line != symbol.end_line)
     return f"{_ROLES[symbol.role]}{symbol.kind} {symbol.qualified_name}{lines}"
 
@@ -30,7 +30,7 @@ def by_line(references: Iterable[Reference]) -> Iterator[list[Reference]]:
 
 
 def uses_label(same_line: list[Reference]) -> str:
-    """As "write, call in Pool.acquire"."""
+    """Such as "write, call in Pool.acquire"."""
     kinds = ", ".join(dict.fromkeys(each.kind for each in same_line))
     enclosing = same_line[0].enclosing
     return f"{kinds} in {enclosing}" if enclosing else kinds

@@ -1,4 +1,4 @@
-"""A name as it was typed, and the names near it."""
+"""A name as it was typed, and similar names to suggest."""
 
 import re
 from collections import Counter
@@ -22,14 +22,14 @@ _HALVED_CHARS = 12
 class Name:
     owners: tuple[str, ...]
     last: str
-    word: str  # the part of `last` that every place of it holds
+    word: str  # the part of `last` that every occurrence contains
 
     @classmethod
     def parse(cls, text: str) -> "Name":
         """Takes `Owner.name`, `Owner::name`, `Owner#name`, `owner->name` and `name()`."""
         text = text.strip()
         if len(text) > _MAX_TYPED_CHARS:
-            raise HayforkError(f"a name has at most {_MAX_TYPED_CHARS} characters")
+            raise HayforkError(f"a name may have at most {_MAX_TYPED_CHARS} characters")
         if found := _OPERATOR.fullmatch(text):
             return cls(tuple(filter(None, split_name(found[1]))), found[2], "operator")
         plain = re.sub(r"->|(?<=\w)#", ".", text.removesuffix("()"))
@@ -46,7 +46,7 @@ class Name:
 
 
 def near_names(word: str, files: Files) -> list[str]:
-    """Words in the files that differ by a typo, in case or in separators, or that go on longer."""
+    """Words in the files that differ by a typo, in case or in separators, or by a longer ending."""
     if not _MIN_NEAR_CHARS <= len(word) <= _MAX_NEAR_CHARS or not re.fullmatch(r"[\w-]+", word):
         return []
     counts = Counter(files.some_words("|".join(dict.fromkeys(_near_patterns(word)))))

@@ -15,10 +15,10 @@ from hayfork.syntax.grammars import load_grammar
 # A tree takes some 30 bytes for each byte parsed.
 MAX_PARSED_BYTES = 4 << 20
 _READ_BYTES = 16 << 10
-_BYTES_PER_PLACE = 150  # judging one takes as long as parsing this much
+_BYTES_PER_PLACE = 150  # classifying one occurrence costs as much as parsing this
 _MAX_DEPTH = 1000
 
-# Given the work that is to be done, in bytes parsed. It may raise, to end the search.
+# Called with the amount of work ahead, in bytes parsed. It may raise, to end the search.
 Meter = Callable[[int], None]
 
 
@@ -114,7 +114,7 @@ def pieces(source: Source, meter: Meter) -> Iterator[Piece | None]:
 def pieces_at(
     source: Source, offsets: Iterator[int], meter: Meter
 ) -> Iterator[tuple[int, Piece | None]]:
-    """Each of some rising offsets with the piece that holds it, or None if that is not parsed."""
+    """Pair each offset (ascending) with the piece that holds it, or None if that is unparsed."""
     spans = _spans(source)
     span, piece = (0, 0), None
     for offset in offsets:
@@ -142,11 +142,11 @@ def _piece(source: Source, span: tuple[int, int], meter: Meter) -> Piece | None:
         return None
     text = source.data[start:end]
     if not _is_c(source):
-        # Some grammars want a last line to end.
+        # Some grammars need a newline at the end of the file.
         return Piece(grammar, start, text + b"\n", _parse(grammar, text + b"\n", meter), meter)
     prepared = preprocessor.prepare(text, may_be_cpp=grammar == "cpp")
     text = prepared.parsable
-    # The two share `.h`, and C may use `new` or `class` as a name.
+    # C and C++ share `.h`, and C may use `new` or `class` as a name.
     may_be_c = source.path.lower().endswith(".h") and not prepared.is_surely_cpp
     root = _parse("c" if may_be_c else grammar, text, meter)
     if may_be_c and root.has_error and not (other := _parse(grammar, text, meter)).has_error:

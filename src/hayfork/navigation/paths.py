@@ -1,6 +1,6 @@
-"""Ranking paths by words that are half remembered.
+"""Ranking paths by a few words, which may be partial or misspelt.
 
-NumPy picks the paths that share most of the words' trigrams, and RapidFuzz judges those.
+NumPy picks the paths that share most of the words' trigrams, and RapidFuzz scores those.
 """
 
 import functools
@@ -29,16 +29,16 @@ _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 # How well a word fits, by whether it starts where a part of the path does and ends where one does.
 _FIT = {(True, True): 1.0, (True, False): 0.8, (False, True): 0.55, (False, False): 0.45}
 _TYPO_FIT, _TYPO_COST = 0.95, 0.12
-# What it is worth that the words make up the whole of the file's name, and of its path.
+# Bonuses for covering the file's name and its whole path, and a penalty for `is_side_code`.
 _NAME_WEIGHT, _PATH_WEIGHT, _SIDE_CODE_COST = 0.35, 0.15, 0.02
 
 Words = tuple[str, ...]
 
 
 def query_words(query: str) -> list[Words]:
-    """The readings of a query: capitals may start new words, or mean nothing."""
+    """The ways to split a query into words: at separators only, and also at capitals."""
     if len(query) > MAX_QUERY_CHARS:
-        raise HayforkError(f"the words have at most {MAX_QUERY_CHARS} characters")
+        raise HayforkError(f"the words to find may have at most {MAX_QUERY_CHARS} characters")
     plain = _unaccented(re.sub(r":\d+(:\d+)?$", "", query.strip()))
     readings = [tuple(map(str.casefold, each.findall(plain))) for each in (_WORD, _PART)]
     if not 0 < len(readings[0]) <= MAX_WORDS:
@@ -159,7 +159,7 @@ _SMALL_CODES = _small_codes()
 
 
 def _codes(word: bytes) -> list[slice]:
-    """For each trigram of a word, the numbers that hold it. A shorter word starts many."""
+    """For each trigram of a word, its range of codes. A shorter word matches many trigrams."""
     starts = _trigrams(np.frombuffer(word.ljust(3, b"\0"), np.uint8)).tolist()
     return [slice(start, start + 40 ** max(3 - len(word), 0)) for start in starts]
 

@@ -59,7 +59,7 @@ _LEADING = re.compile(
 _AROUND = re.compile(
     rb"^(%s\()\s*(?:\w+[\s*&]+)+\w+\s*%s\s*(\))(?=\s*[{;])" % (_MACRO, _ARGUMENTS), re.M
 )
-# Macros that stand for C++'s own words. Each can cost the parser the rest of the class.
+# Macros that replace C++ keywords. Any of them can make the rest of a class unparsable.
 _IN_CLASSES = re.compile(
     rb"""\b%(name)s (?:
         (?=\s+(?:(?:explicit|friend|inline|static|virtual|constexpr|void|auto)\b|~))

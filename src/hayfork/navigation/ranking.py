@@ -30,7 +30,7 @@ def is_side_code(path: str) -> bool:
 
 
 def rank(symbol: Symbol, name: str, inner_path: str) -> tuple[object, ...]:
-    """The least is the likeliest. `inner_path` is the symbol's path within its repository."""
+    """A sort key, likeliest first. `inner_path` is the symbol's path within its repository."""
     stem = posixpath.basename(symbol.path).partition(".")[0]
     is_private = symbol.signature.startswith(("static ", "#")) and not _HEADER.search(symbol.path)
     return (
@@ -52,7 +52,8 @@ def rank(symbol: Symbol, name: str, inner_path: str) -> tuple[object, ...]:
 def worth_showing(symbols: Sequence[Symbol]) -> list[Symbol]:
     """A mention is left out once the name has a definition.
 
-    In C it is a macro, such as `DEFINE_MUTEX(lock)`, and some struct's `lock` is no answer to that.
+    In C it is a macro, such as `DEFINE_MUTEX(lock)`, which stays if only struct fields share the
+    name.
     """
     defined = {each.kind for each in symbols if each.role == "definition"}
     return [

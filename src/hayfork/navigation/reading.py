@@ -80,7 +80,7 @@ def references_to(source: Source, name: Name, meter: Meter) -> Iterator[Referenc
 def outline_of(source: Source, meter: Meter) -> list[Symbol]:
     """Raises UnreadableError if the language is not one that has an outline."""
     if source.language not in CODE | PROSE:
-        raise UnreadableError("not code or prose in a language that has an outline")
+        raise UnreadableError("outlines are not supported for this type of file")
     found: dict[int, Definition] = {}
     needs_guess = False
     for piece in pieces(source, meter):
@@ -112,7 +112,7 @@ def _belongs_in_outline(definition: Definition, piece: Piece) -> bool:
 
 
 def _is_plain_use(source: Source, offset: int, word: bytes) -> bool:
-    """Most places of a common name are like `a.name(`, and need no parse to rule out."""
+    """Most occurrences of a common name are like `a.name(`, and need no parse to rule out."""
     if not source.grammar or word == b"operator":
         return False
     before = source.data[max(offset - _LOOK_BYTES, 0) : offset].rpartition(b"\n")[2]
@@ -134,7 +134,7 @@ def _without_repeats(found: list[Definition]) -> Iterator[Definition]:
 
 
 def _guessed(source: Source, meter: Meter) -> list[Definition]:
-    """From keywords and indentation, or from headings."""
+    """Guess definitions without a parser, from keywords and indentation or from headings."""
     meter(len(source.data))
     raw = source.data.split(b"\n")
     lines = [line.decode(errors="replace").removesuffix("\r") for line in raw]

@@ -24,7 +24,7 @@ class Symbol:
     signature: str
     start_line: int
     end_line: int  # inclusive
-    depth: int = 0  # in an outline, how many of the symbols before it hold it
+    depth: int = 0  # in an outline, how many symbols enclose it
     body: str | None = None  # every line of it, if asked for
 
     @property

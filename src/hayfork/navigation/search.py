@@ -31,13 +31,13 @@ class _OutOfWorkError(Exception):
 
 
 class Search:
-    """One search. What it has to say besides its results is complete once they are."""
+    """One search. Its notes and suggestions are complete only once all results have been read."""
 
     def __init__(self, files: Files, *, is_bounded: bool = True) -> None:
         self.files = files
         self.notes: list[str] = []
         self.suggestions: list[str] = []
-        self.files_left = 0  # that were not examined, for want of time
+        self.files_left = 0  # not examined, because the work or time limit was reached
         self._work, self._max_work = 0, MAX_WORK if is_bounded else None
         self._latest = time.thread_time() + MAX_SECONDS
 
@@ -67,7 +67,7 @@ class Search:
         """In order of path and line, but files that cannot be parsed come last."""
         name = Name.parse(text)
         if name.owners:
-            self.notes.append(f"references go by name, so these are of every {name.last}")
+            self.notes.append(f"references match by name only, so these are for any {name.last}")
         holders = self._holders(name.word)
         holders.sort(key=lambda path: language_of(path) not in GRAMMARS)
         is_found = False
@@ -110,12 +110,12 @@ class Search:
             if len(matches) == limit:
                 break
         if not matches:
-            self.notes.append(f"no file is like {words.strip()}")
+            self.notes.append(f"no file path matches {words.strip()}")
             self.suggestions = list(near)[:MAX_SUGGESTIONS]
         return list(matches)
 
     def remarks(self, how_to_narrow: str) -> list[str]:
-        """What to tell whoever has read the results."""
+        """The notes to show after the results."""
         said = list(self.notes)
         if self.suggestions:
             said[-1] += f". Did you mean {', '.join(self.suggestions)}?"
@@ -135,7 +135,7 @@ class Search:
         return self.files.with_word(word)
 
     def _explain_no_definition(self, name: Name, others: list[Symbol], holders: list[str]) -> None:
-        if self.files_left:  # then it may have one
+        if self.files_left:  # a definition may be in the unread files
             return
         note = f"no definition of {name}"
         if others:

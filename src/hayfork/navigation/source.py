@@ -37,7 +37,7 @@ class Source:
                 if not stat.S_ISREG(info.st_mode):
                     raise UnreadableError("not a regular file")
                 if info.st_size > MAX_FILE_BYTES:
-                    raise UnreadableError(f"over {MAX_FILE_BYTES >> 20} MB, so only grep reads it")
+                    raise UnreadableError(f"over {MAX_FILE_BYTES >> 20} MB; use grep to search it")
                 data = file.read()
         except OSError as error:
             raise UnreadableError(error.strerror) from error

@@ -18,7 +18,7 @@ _LOOK_BYTES = 200
 
 
 def definitions_at(piece: Piece, steps: Sequence[Step], start: int) -> list[Definition]:
-    """Those whose name holds an offset. The outermost comes first."""
+    """The definitions whose name covers the offset. The outermost comes first."""
     candidates = (*piece.macros, *(each for step in steps for each in step.defines))
     return [each for each in candidates if each.name_start <= start < each.name_end]
 

@@ -29,14 +29,15 @@ from hayfork.settings import Settings
 from hayfork.vectors.table import Scan
 from hayfork.workspace.location import within
 
-# What a question itself waits for: an edit's worth of embedding, a branch's worth of the cache.
+# The most chunks that a question waits for: to embed (about one edit), and to load from the cache
+# (about one branch switch).
 _EMBEDDED_ON_THE_SPOT, _RECALLED_ON_THE_SPOT = 32, 50_000
 _EMBEDDED_IN_ALL_TREES = 4 * _EMBEDDED_ON_THE_SPOT
 MODEL_WAIT_SECONDS = 10.0
 _RERANKER_WAIT_SECONDS = 30.0
-# With no vectors the model cannot help yet. This is just to hear if it cannot be had at all.
+# With no vectors the model cannot help yet. This wait only finds out if it is unavailable.
 _MODEL_PROBE_SECONDS = 1.0
-# A question that has taken this long already leaves that to the server.
+# After this long, a question skips that check and leaves it to the server.
 _LATE_SECONDS = 2.5
 _ONLY_ENGLISH = (
     "the model knows only English, so it cannot match this question's meaning; ask in English, "
@@ -46,17 +47,17 @@ _ONLY_ENGLISH = (
 
 @dataclass(slots=True)
 class OpenTree:
-    """One tree, for the time of one question."""
+    """One tree's state while one question is answered."""
 
     view: View
     vectors: Callable[[ModelClient, Settings], TreeVectors]
     scan: Scan
-    has_server: bool  # one will do in the background what the question does not wait for
+    has_server: bool  # a server does in the background what the question does not wait for
     is_first: bool  # it had no index before
     fault: str | None  # what stops the work in the background
     embedded: int = 0
     pending: int = 0  # chunks that should get a vector
-    hold: str = ""  # why they do not
+    hold: str = ""  # why they are not being embedded
 
     @property
     def has_work(self) -> bool:
@@ -97,7 +98,7 @@ def _meaning(
     trees: Sequence[OpenTree], question: Question, query: Query, settings: Settings,
     notes: list[str], *, is_late: bool,
 ) -> Meaning | None:  # fmt: skip
-    """The query's scores, if they can be had."""
+    """The query's scores, or None if there are no usable vectors or no model."""
     model, scores = ModelClient(settings), []
     try:
         stores = [tree.vectors(model, settings) for tree in trees]
@@ -106,7 +107,7 @@ def _meaning(
         if is_unknown:
             notes.append(_ONLY_ENGLISH)
         if is_unknown and query.writing == Writing.OTHER_SCRIPT:
-            pass  # the nearest vectors would be chance
+            pass  # the nearest vectors would be random
         elif any(tree.embedded for tree in trees):
             spans = query.spans if question.profile == "quality" else ()
             vector = model.embed_query(Passage(query.text, segments=spans), MODEL_WAIT_SECONDS)
@@ -136,7 +137,7 @@ def _meaning(
 def _coverages(
     trees: Sequence[OpenTree], stores: Sequence[TreeVectors], model: ModelClient, settings: Settings
 ) -> list[Coverage]:
-    """With what the cache has, and what is quickly made. Each tree is given its counts."""
+    """Load cached vectors and embed a few missing ones. Also sets each tree's counts."""
     coverages = []
     for tree, vectors in zip(trees, stores, strict=True):
         coverage = vectors.coverage(catalog := tree.view.snapshot.catalog)
@@ -159,7 +160,7 @@ def _coverages(
 
 
 def _counts(trees: Sequence[OpenTree]) -> tuple[int, int]:
-    """Of the chunks that have vectors, and of all."""
+    """The number of chunks that have vectors, and the number of all chunks."""
     total = sum(len(tree.view.snapshot.catalog.keys) for tree in trees)
     return sum(tree.embedded for tree in trees), total
 
@@ -176,5 +177,5 @@ def _note_on_vectors(trees: Sequence[OpenTree], fault: str | None) -> str:
     if not tree.has_server:
         return f"{state}. `hayfork index --semantic` makes the vectors"
     if len(trees) > 1:
-        return f"{state}. After each question they are made for a few of the trees"
+        return f"{state}. After each question, vectors are made for a few of the trees"
     return f"{state}. {tree.fault or 'They are being made in the background'}"

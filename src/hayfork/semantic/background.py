@@ -31,7 +31,8 @@ _RETRY_SECONDS = (5.0, 300.0)
 _GIVE_WAY_SECONDS = (0.01, 1.0)  # at a time, and in all
 _CLOSE_SECONDS = 2.0
 _TIMED_BATCHES = 30
-# A file that was read just after a write is read again, which proves nothing until the clock moves.
+# A file that was read just after a write is read again, but only after the clock has ticked: until
+# then its stamp cannot show a further change.
 _REREAD_SECONDS = 0.04
 # Below this, NumPy scans the codes in a few milliseconds, and Numba is not worth compiling.
 _FAST_SCAN_CHUNKS = 2000
@@ -52,7 +53,8 @@ class Job:
 
 
 class BackgroundIndexer:
-    """Embeds for the latest asker who wanted vectors, and reads for any later one too."""
+    """Embeds for the latest asker who wanted vectors, and also reads files for a later one who did
+    not."""
 
     def __init__(self, searcher: SemanticSearcher, is_busy: Callable[[], bool]) -> None:
         self.progress: dict[str, object] = {"semantic_model": "no model"}  # fields of `Status`
@@ -98,11 +100,11 @@ class BackgroundIndexer:
                 self.is_working = True
             except Exception as error:
                 expected = isinstance(error, OSError | HayforkError)
-                if (fault := f"The semantic index is held up: {error}") != searcher.fault:
+                if (fault := f"Semantic indexing is blocked: {error}") != searcher.fault:
                     _log.warning(fault, exc_info=not expected)
                 searcher.fault, self.is_working = fault, False
                 pause, delay = delay, min(2 * delay, _RETRY_SECONDS[1])
-            # Without a watcher, looking for changes means a walk, which only a question is worth.
+            # Without a watcher, looking for changes means a walk, so wait for a question.
             while not self._wake.wait(pause):
                 is_held = self._settled and self._settled[1]  # until the settings change
                 if self.is_working or searcher.fault or is_held:
@@ -115,7 +117,7 @@ class BackgroundIndexer:
         """Do a bounded piece of work. Returns whether there may be more."""
         jobs, indexer = self._jobs, self._searcher.indexer
         if not self._location.is_indexed():
-            return False  # it was deleted, and only a question brings it back
+            return False  # it was deleted, and only a question rebuilds it
         if lock_holder(self._location.vectors_folder):
             raise IndexBusyError("`hayfork index --semantic` is doing the work")
         self._stopping.wait(self._read_at + _REREAD_SECONDS - time.monotonic())
@@ -185,7 +187,7 @@ class BackgroundIndexer:
     def _report_budget(
         self, ledger: Ledger, settings: Settings, pending: int, *, is_final: bool = True
     ) -> None:
-        """The time left is by the clock, at the pace of the latest batches."""
+        """The time left is wall time, estimated from the pace of the latest batches."""
         hold = ledger.hold(settings) if pending and is_final else ""
         seconds, chunks = map(sum, zip((0.0, 0), *self._pace, strict=True))
         coming = ledger.affordable(settings, pending)
@@ -207,7 +209,7 @@ class BackgroundIndexer:
             self._searcher.scan = scan
 
     def _rest(self, began: float, settings: Settings) -> None:
-        """The work keeps one core busy at the least, which may be more than the budget."""
+        """Sleep if `max_cpu` allows less than the one core that the work keeps busy."""
         cores = usable_cores() * settings.max_cpu / 100
         self._stopping.wait((time.monotonic() - began) * max(1 / cores - 1, 0))
 

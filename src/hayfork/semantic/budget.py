@@ -17,7 +17,7 @@ FORMAT_VERSION = 1
 _FILE_NAME = "embedding.hf"
 _WRITING = threading.Lock()
 BUILDER = "`hayfork index --semantic`"
-PAUSED = "embedding is paused; `hayfork model resume` lifts the pause"
+PAUSED = "embedding is paused; `hayfork model resume` continues it"
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +26,7 @@ class Ledger:
 
     model: str = ""
     spent_seconds: float = 0.0  # of CPU time
-    made: int = 0  # the vectors that those bought
+    made: int = 0  # the vectors made in that time
     embedded: int = 0  # of the tree's chunks, when last counted
     chunks: int = 0
 
@@ -38,14 +38,14 @@ class Ledger:
         return max(60 * settings.embed_minutes - self.spent_seconds, 0)
 
     def hold(self, settings: Settings) -> str:
-        """Why no more is embedded unasked, if that is so."""
+        """Why automatic embedding has stopped. Empty if it may go on."""
         if settings.embed_paused:
             return PAUSED
         # With less, one more batch would pass the limit.
         if self.seconds_left(settings) <= self.seconds_per_chunk:
             return (
-                f"the tree has had its {settings.embed_minutes} CPU-minute(s) of embedding; "
-                "`hayfork index --semantic` makes the rest, or raise the setting embed_minutes"
+                f"the tree has used its {settings.embed_minutes} CPU-minute(s) of embedding; "
+                "run `hayfork index --semantic` to embed the rest, or raise embed_minutes"
             )
         return ""
 

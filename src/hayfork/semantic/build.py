@@ -29,7 +29,7 @@ def build(
 ) -> SemanticReport:
     """A server goes on answering meanwhile, and leaves the embedding to this.
 
-    It heeds no budget or pause, since the user asked for it. Unlike a question, it drops
+    It ignores the budget and the pause, since the user asked for it. Unlike a question, it drops
     the stored files that its settings do not admit.
     """
     indexer = Indexer(location, feed, usable_cores() * settings.max_cpu // 100)
@@ -48,7 +48,7 @@ def build(
                     rules, need, lambda view: _embed_all(location, view, embedder, settings, report)
                 )
             except ModelUnavailableError as error:
-                advice = "`hayfork ask` ranks by words meanwhile, and the next run resumes"
+                advice = "`hayfork ask` ranks by words meanwhile. Run this again to continue"
                 raise ModelUnavailableError(f"{str(error).rstrip('.')}. {advice}") from error
 
 

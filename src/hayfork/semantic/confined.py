@@ -1,4 +1,4 @@
-"""Asking where no server can be had, as in an agent's sandbox.
+"""Asking where no server can be reached or started, as in an agent's sandbox.
 
 If the tree's index cannot be written, the question uses a copy in the temporary folder, which is
 deleted afterwards. Without such a folder the index is only read, and changed files are left out.
@@ -60,7 +60,7 @@ def _temporary_copy(tree: TreeLocation) -> TreeLocation | None:
 
 
 def _copy_index(tree: TreeLocation, copy: TreeLocation) -> None:
-    """Its other files are only ever replaced, never changed, so links will do for them."""
+    """Copy the database and link the other files, which are replaced but never changed."""
     copy.vectors_folder.mkdir(parents=True)
     for file in (*tree.semantic_folder.glob("*.hf"), *tree.vectors_folder.glob("*.hf")):
         if file.name != LOCK_NAME:

@@ -20,7 +20,8 @@ FORMAT_VERSION = 1
 
 
 def leave_work(tree: TreeLocation, rules: Rules, settings: Settings, *, vectors: bool) -> None:
-    """Reading alone displaces no other work. After a failure, a server waits for a question."""
+    """A job that only reads replaces no saved job. If saving fails, the next server waits for a
+    question."""
     fields = {"format": FORMAT_VERSION, "rules": asdict(rules), "model": _model(settings)}
     mode = "w" if vectors else "x"
     with contextlib.suppress(OSError), open(tree.unfinished, mode, opener=open_private) as file:

@@ -18,10 +18,10 @@ from hayfork.semantic.store.snapshot import Searchable
 from hayfork.workspace.location import within
 
 _MAX_WORDS, _NAMED_WORDS, _NAMED_CHARS = 8, 4, 40
-_WELL_ANSWERED = 0.7  # the share of the words in the best file, above which nothing is looked into
-# What a question spends on looking into the files that were left out.
+_WELL_ANSWERED = 0.7  # if the best file has this share of the words, left-out files are not checked
+# Limits on checking the left-out files for a question's words.
 _LOOKED_AT_FILES, _LOOKED_AT_BYTES, _LINK_SECONDS = 100, 4 << 20, 1.0
-# The others are secret, or the user has excluded them, or they are no text.
+# Files left out for other reasons are not opened: they are secret, excluded or binary.
 _MAY_BE_READ = ("vendored", "generated", "minified", "too large", "malformed")
 _HOLDS_ANY_WORD = re.compile(r"lock\b|\.(?:map|svg|sum)$")
 _SEE_LIST = "see `hayfork ask --left-out`"
@@ -38,7 +38,7 @@ def notes_on_files(
         return [
             *notes,
             f"{unread} of {sum(map(is_in_scope, view.wanted))} files are not read yet, "
-            "and were not searched; `hayfork index --semantic` waits for them",
+            "and were not searched; run `hayfork index --semantic` to read them all",
         ]
     allowed = allowed_files(catalog, question)
     words = () if query.is_broad else query.key_words[:_MAX_WORDS]
@@ -84,7 +84,7 @@ def _on_left_out_file(
     root: Path, view: View | JoinedView, question: Question, words: Sequence[str],
     absent: list[str], answered: int,
 ) -> str:  # fmt: skip
-    """Names one that has more of the question's words than the best result's file has."""
+    """A note on a left-out file with more of the question's words than the best result's file."""
     spelled = {word: as_written(terms.stem(word.lower())) for word in words}
     admits, reasons = path_filter(question), view.left_out()
     any_word = re.compile("|".join(map(re.escape, spelled.values())))
@@ -119,7 +119,7 @@ def _on_encodings(snapshot: Searchable, allowed: Files) -> list[str]:
     if not (paths := [catalog.paths[file] for file in files if allowed[file]]):
         return []
     return [
-        f"{len(paths)} file(s), such as {min(paths)}, are not UTF-8, so only ASCII is found there"
+        f"{len(paths)} file(s), such as {min(paths)}, are not UTF-8, so only ASCII words can match"
     ]
 
 

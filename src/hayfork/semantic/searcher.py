@@ -25,7 +25,7 @@ _REMEMBERED_MODELS = 4
 
 
 def checked_query(question: Question) -> Query:
-    """Before the reading, so that a slip is refused at once."""
+    """Called before any file is read, so that a bad question fails at once."""
     query = parse_query(question.query)
     for name in question.languages:
         language_named(name)

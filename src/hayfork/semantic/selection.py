@@ -30,13 +30,13 @@ _SECRET = re.compile(
     rf"|/env{_COPY})(?:{_COPY})*$",
     re.IGNORECASE,
 )
-# In a hidden path less is needed to suspect one.
+# A hidden path is treated as a secret on weaker evidence.
 _HIDDEN_SECRET = re.compile(
     r"/\.(?:env|ssh/|gnupg/|aws/|azure/|kube/|docker/config)|secret|credential|passw"
     r"|(?<![a-z])(?:token|key)s?(?![a-z])|mcp[\w-]*\.json|\.local\.|rc\.ya?ml",
     re.IGNORECASE,
 )
-# These name their secrets, and do not hold them.
+# Workflow files refer to secrets by name, but do not contain them.
 _WORKFLOW = re.compile(r"(?:^|/)\.(?:github|gitea|forgejo)/workflows/[^/.][^/]*\.ya?ml$")
 _VENDORED_FOLDER = re.compile(
     r"(?:^|/)(node_modules|bower_components|site-packages|_?vendor(?:ed)?|(?:third|3rd)[-_]?party"
@@ -72,7 +72,7 @@ class Rules:
     exclude: tuple[tuple[str, ...], ...] = ()
     withhold: tuple[tuple[str, ...], ...] = ((),)  # `content_exclude`; the setting's list is first
     folders: tuple[str, ...] = ()  # see `Question.rule_folders`
-    prefix: str = ""  # leads to the tree from a plain folder, whence the globs are read too
+    prefix: str = ""  # the tree's path from a folder above it; globs match from there too
     inner: tuple[str, ...] = ()  # globs for the trees inside this one that have their own stores
 
     @staticmethod
@@ -167,7 +167,7 @@ def is_left_out_folder(path: str) -> bool:
 def _judge_hidden(path: str, is_tracked: bool) -> str:
     """A secret, such as .env, must not reach a model."""
     if not (hidden := _HIDDEN.findall(path)):
-        return "secret: its name is that of a key" if _SECRET.search(f"/{path}") else ""
+        return "secret: its name suggests a key or password" if _SECRET.search(f"/{path}") else ""
     if _SECRET.search(path) or (_HIDDEN_SECRET.search(f"/{path}") and not _WORKFLOW.search(path)):
         return "hidden: by its name, it may hold secrets"
     name = path.rpartition("/")[2]

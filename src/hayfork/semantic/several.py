@@ -15,8 +15,8 @@ from hayfork.semantic.store.schema import StoreDamagedError
 from hayfork.semantic.trees import Division, Part
 from hayfork.settings import Settings
 
-# Each tree may read for the share of its usual time that is left of this, so that the first
-# large one leaves some to the others.
+# Each tree's reading time is scaled by the share of these seconds that is left, so that a large
+# first tree leaves time for the others.
 _READING_SECONDS, _LEAST_SHARE = 7.0, 0.1
 
 
@@ -27,7 +27,7 @@ def ask_several(
     searcher_of: Callable[[Part], SemanticSearcher],
     on_progress: OnProgress | None,
 ) -> tuple[Answer, Sequence[Part]]:
-    """Also the parts that have files to read or vectors to make. One that fails is left out.
+    """The answer, and the parts that still need reading or embedding. A failed part is skipped.
 
     `question_at` gives the question with its paths and globs from a folder.
     """
@@ -58,7 +58,7 @@ def ask_several(
                     opened[root] = open_tree(part, cleanup, is_damaged=root in rebuilt)
                 except HayforkError as error:
                     division.leave_out(part, error)
-                    # What it has become may lie in a tree that is open, or add to its paths.
+                    # Its paths may now be a new tree that overlaps an open one, so reopen all.
                     opened.clear()
                     cleanup.close()
                 continue

@@ -27,7 +27,7 @@ _DIVIDED_FORMAT = b"1"
 
 @dataclass(slots=True)
 class Part:
-    """One tree, and what a question wants of it."""
+    """One tree, and the paths in it that a question is about."""
 
     tree: TreeLocation
     targets: list[Path]
@@ -130,7 +130,7 @@ class Division:
         try:
             repositories, loose = _repositories_in(folder.root, self._question)
         except HayforkError:
-            return False  # it comes again when the folder is read
+            return False  # the error is raised again when the folder is read
         if len(repositories) < 2:
             with contextlib.suppress(OSError):
                 folder.divided_mark.unlink()
@@ -154,7 +154,7 @@ class Division:
 
 
 def by_tree(targets: Sequence[Path], home: str | None = None) -> dict[Path, list[Path]]:
-    """By the root. A tree inside another that is asked about, as a submodule is, goes with it."""
+    """Group paths by tree root. A nested tree, such as a submodule, joins a listed outer one."""
     roots = {target: enclosing_tree(target, home) for target in sorted(targets)}
     outermost_first = sorted(set(roots.values()))
     groups: dict[Path, list[Path]] = {}
@@ -189,7 +189,7 @@ def _takes_in(outer: Path, inner: Path, home: str | None) -> bool:
 
 
 def _repositories_in(root: Path, question: Question | None) -> tuple[list[Path], list[str]]:
-    """The outermost that have a file which the folder's rules admit; and the other files."""
+    """The outermost repositories with a file that the rules admit, and the files outside them."""
     from hayfork.semantic.selection import Rules, Selector
 
     @functools.cache
@@ -219,6 +219,6 @@ def _mark_divided(folder: TreeLocation) -> None:
 
 def _off_limits(root: Path) -> HayforkError:
     return HayforkError(
-        f"{root} is or holds a home directory, so it is not indexed unasked. Go into "
-        f"a project or name one, or run `hayfork index --semantic {root}`"
+        f"{root} is or holds a home directory, so it is not indexed automatically. Go "
+        f"into a project or name one, or run `hayfork index --semantic {root}`"
     )

@@ -186,7 +186,7 @@ QUALIFIED_NAMES = words(
     """qualified_identifier member_expression attribute scope_resolution nested_identifier
     template_function template_type"""
 )
-# A definition's text takes in such a parent, which holds its keywords or its decorators.
+# A definition's text includes such a parent, which holds its keywords or its decorators.
 HEADINGS = words(
     """decorated_definition export_statement template_declaration lexical_declaration
     variable_declaration ambient_declaration field_declaration event_field_declaration

@@ -33,7 +33,7 @@ _TYPES_BY_KIND = {
         property_declaration assignment_expression pair field_definition public_field_definition""",
 }
 KINDS = {name: kind for kind, names in _TYPES_BY_KIND.items() for name in names.split()}
-# Whatever these hold is local to them.
+# Anything defined inside these is local.
 LEAF_KINDS = frozenset({"function", "macro", "variable"})
 CLOSURES = frozenset({"arrow_function", "function_expression", "lambda_literal", "func_literal"})
 # These belong to the definition below them.
@@ -41,7 +41,7 @@ PREAMBLES = frozenset(
     """comment line_comment block_comment multiline_comment documentation_comment attribute_item
     decorator""".split()  # noqa: SIM905
 )
-# These are one with the definition inside them.
+# These count as part of the definition inside them.
 WRAPPERS = frozenset(
     """decorated_definition export_statement template_declaration lexical_declaration
     variable_declaration expression_statement ambient_declaration""".split()  # noqa: SIM905

@@ -1,13 +1,13 @@
 """What the nodes around a name say about its use. The grammars name things alike.
 
-A place is a node's type, then a dot and a field if it is only that child.
+An entry is a node's type, or `type.field` if it applies only to that child.
 """
 
 import re
 
 from hayfork.syntax.nodes import words
 
-# The smallest node that holds a word of a comment or a string. What is interpolated has its own.
+# The smallest node that holds a word of a comment or a string. Interpolated code has its own nodes.
 NOT_CODE = re.compile(
     r"comment|string|str_text|heredoc|nowdoc|regex|char(acter)?_literal|^character$|jsx_text"
     r"|^text$|shebang|hash_bang|uninterpreted|escape_sequence|rune_literal"

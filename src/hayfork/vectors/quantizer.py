@@ -27,7 +27,7 @@ _BOUNDS = (LEVELS[1:].astype(np.float32) + LEVELS[:-1]) / 2
 
 SCALE_BYTES = 4
 _BLOCK = 64
-# After three, even a vector with one coordinate comes out Gaussian.
+# After three rounds, even a vector with one nonzero coordinate comes out Gaussian.
 _ROUNDS = 3
 # Rows worked on at a time, so that what they unpack to stays in the processor's cache.
 _BATCH_BYTES = 256 << 10

@@ -71,7 +71,7 @@ class Stack:
         return (self.stored, *self.added) if self.stored else self.added
 
     def plus(self, table: Table) -> "Stack":
-        """Merges as a binary counter carries, so that tables stay few and copying stays rare."""
+        """Merges tables of similar size, so that there are few and they are seldom copied."""
         added = list(self.added)
         while added and added[-1].is_coded == table.is_coded:
             if len(added[-1].keys) > 2 * len(table.keys):
@@ -144,7 +144,7 @@ class Stack:
         }
 
     def _split(self, places: Places) -> Iterator[tuple[Table, Places, Places]]:
-        """Each table that is named, which of `places` name it, and their places within it."""
+        """For each table that `places` point into: their indexes, and their places within it."""
         offset = 0
         for table in self.tables:
             which = np.flatnonzero((places >= offset) & (places < offset + len(table.keys)))

@@ -36,14 +36,16 @@ class ClusterEmbedder:
 
         choice = Choice.of("embedder", settings)
         if choice.endpoint:
-            raise HayforkError("an endpoint is set, so it would do the work; drop it or --cluster")
+            raise HayforkError(
+                "--cluster cannot be used with an endpoint; unset it or drop --cluster"
+            )
         if not address.strip():  # Dask would start a cluster of its own
             raise HayforkError("--cluster needs a scheduler's address, such as tcp://host:8786")
         spec = spec_of(choice).with_document_prefix(settings.document_prefix)
         self.identity, self._address = spec.identity, address
         self._plugin = ModelPlugin(spec, {path.name: path.read_bytes() for path in fetch(spec)})
-        # In two steps, so that one that fails to connect can be closed. Left to the end of the
-        # process, closing it takes 20 s and prints a traceback.
+        # Created in two steps, so that a client that fails to connect can still be closed.
+        # Closing it only at exit takes 20 s and prints a traceback.
         self._client: Any = distributed.Client.__new__(distributed.Client)
         try:
             with self._explained():
@@ -85,7 +87,7 @@ class ClusterEmbedder:
         with self._explained():
             for group, future in [(group, submit(group)) for group in groups]:
                 while (result := self._result(future)) is None:
-                    # Another build with this model has finished, and taken the model away.
+                    # Another build with this model has finished and unregistered the plugin.
                     self._client.register_plugin(self._plugin)
                     future = submit(group)
                 embeddings += result

@@ -58,7 +58,7 @@ def _plugin_name(spec: ModelSpec) -> str:
 
 
 def embed_on_worker(plugin_name: str, passages: Sequence[Passage]) -> list[Embedding] | None:
-    """None if the model has been taken off the worker."""
+    """None if the model has been removed from the worker."""
     plugins = distributed.get_worker().plugins
     if (plugin := plugins.get(plugin_name)) is None:
         return None

@@ -2,7 +2,8 @@
 
 A BERT reranker tells the text from the query by token type, but llama.cpp gives every token the
 first type, which changes the scores and their order. So in a reranker each token is followed by
-a twin whose embedding has the second type added, and the caller sends the twins itself.
+a copy, its "twin", whose embedding has the second type added, and the caller sends the twins
+itself.
 
 Only the embedding route takes tokens, and it gives a unit vector as wide as the model. So the
 classifier is widened to give (score, 1, 0, 0, ...), and the score is the ratio of the first two.
@@ -39,8 +40,8 @@ def convert_bert(weights: Path, config: Path, tokenizer: Path, target: Path) -> 
     if reranks:
         tensors |= _for_typed_pairs(tensors)
         writer.add_classifier_output_labels([str(place) for place in range(shape["hidden_size"])])
-    # Only this table is halved. conda-forge's build takes five times as long over a short query
-    # when the other matrices are.
+    # Only this table is stored as float16. If the other matrices are too, conda-forge's build
+    # takes five times as long on a short query.
     tensors[_WORDS] = tensors[_WORDS].astype(np.float16)
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.BERT, shape["num_hidden_layers"])

@@ -21,7 +21,7 @@ _OTHER_DOWNLOAD_SECONDS = 3600
 
 
 def is_fetched(spec: ModelSpec) -> bool:
-    """Only looks; `fetch` checks the content."""
+    """Checks only that the files exist. `fetch` checks the content."""
     places = [_converted_place(spec)] if spec.is_converted else map(_place, spec.files)
     return all(place.is_file() for place in places)
 
@@ -55,7 +55,7 @@ def _holds(path: Path, sha256: str) -> bool:
 
 
 def _made(target: Path, sources: tuple[ModelFile, ...], on_progress: OnProgress) -> Path:
-    """A copy of one source, or a conversion of several."""
+    """Make `target` if needed, by copying one source or converting several."""
     receipt, partial = target.with_suffix(".sha256"), target.parent / "partial"
 
     def is_whole() -> bool:

@@ -1,7 +1,7 @@
 """The user's one model process, which serves every tree and the conversation store.
 
-`connection` starts it, and describes what the two say to each other. Each request names its model,
-so callers with different settings share the process without turning each other out.
+`connection` starts it, and describes the protocol. Each request names its model, so callers with
+different settings can share the process without unloading each other's models.
 """
 
 import json
@@ -27,7 +27,7 @@ from hayfork.system.locks import inherit_lock, name_holder
 _log = logging.getLogger("hayfork")
 _CHECK_SECONDS = 0.5
 _GRACE_SECONDS = 1.0
-# With no model loaded, only long enough for the next request to arrive.
+# With no model loaded, the process waits only this long for another request.
 _EMPTY_SECONDS = 5.0
 
 
@@ -59,7 +59,7 @@ class ModelProcess:
 
     def _handle(self, connection: Connection, fields: list[bytes]) -> None:
         version, operation, body = (*fields, b"", b"")[1:4]
-        # The protocol counts for more than the release.
+        # Compare the protocol versions first, then the release versions.
         theirs, ours = (rank(version), rank(fields[0])), (rank(VERSION), rank(protocol.VERSION))
         vectors = b""
         if operation == b"status":

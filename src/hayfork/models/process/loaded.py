@@ -30,8 +30,8 @@ class _Model:
     choice: Choice
     stage: str = "starting"
     may_download: bool = False
-    download: str = ""  # a large one, in words
-    # Set once a large download is under way, or else with `settled`.
+    download: str = ""  # describes a large download, if there is one
+    # Set once a large download is under way, or when `settled` is set.
     has_news: threading.Event = field(default_factory=threading.Event)
     settled: threading.Event = field(default_factory=threading.Event)
     engine: Engine | None = None
@@ -53,7 +53,7 @@ class _Model:
             _log.info("loaded %s", self.engine.spec.name)
         except Exception as error:
             is_foreseen = isinstance(error, HayforkError | OSError)
-            _log.warning("no %s: %s", choice.role, error, exc_info=not is_foreseen)
+            _log.warning("cannot load the %s: %s", choice.role, error, exc_info=not is_foreseen)
             self.failure = str(error) or type(error).__name__
             pause = _RETRY_ENDPOINT_SECONDS if choice.endpoint else _RETRY_SECONDS
             self.retry_at = min(self.retry_at, time.monotonic() + pause)
@@ -76,7 +76,7 @@ class _Model:
     def _announce(self, download: str) -> None:
         if not self.may_download:
             self.retry_at = 0
-            raise ModelUnavailableError(f"{download} waits for the next command that needs it")
+            raise ModelUnavailableError(f"{download} is postponed until a command needs it")
         self.stage = self.download = download
 
     def _note_progress(self, done: int, total: int) -> None:

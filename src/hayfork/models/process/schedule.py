@@ -1,4 +1,4 @@
-"""Sharing the CPU budget between everybody's documents, and letting queries go first."""
+"""Sharing the CPU budget between all callers' documents, and letting queries go first."""
 
 import contextlib
 import threading
@@ -12,7 +12,7 @@ from hayfork.models.runtimes.engine import Engine
 
 
 class Scheduler:
-    """Documents wait in a queue, a call at a time. What a question waits for skips it.
+    """Documents are queued, one call at a time. Work that a question waits for skips the queue.
 
     Local models share one queue, as they share the cores. Each service has its own.
     """
@@ -28,7 +28,7 @@ class Scheduler:
     ) -> tuple[list[Embedding], float]:  # fmt: skip
         """Also gives the CPU seconds that they took, without any wait in the queue."""
         lanes, step = engine.fit_to(threads), engine.passages_per_call
-        # Another process's work is reckoned from the wait for it: its threads, or else one core.
+        # Another process's CPU time is estimated: the wall time, times its threads or one core.
         clock = time.thread_time if engine.spec.runtime == "onnx" else time.monotonic
         cores = threads if engine.spec.runtime == "llama.cpp" else 1
         cores_per_call = 1.0 if clock is time.thread_time else cores / lanes
@@ -46,7 +46,7 @@ class Scheduler:
             return [embedding for group in groups for embedding in group], sum(seconds)
 
     def urgent(self, engine: Engine) -> contextlib.AbstractContextManager[None]:
-        """Meanwhile no further document of the engine's queue is begun."""
+        """While this is held, no more documents from the engine's queue are started."""
         return self._counted(self._urgent, engine)
 
     @contextlib.contextmanager

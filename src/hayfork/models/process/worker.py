@@ -1,4 +1,4 @@
-"""Doing what a request asks of a model, in the model process or in a client that can have none."""
+"""Running a model request, in the model process or in a client that cannot reach one."""
 
 from dataclasses import asdict
 from typing import Any
@@ -36,7 +36,7 @@ class Worker:
                 with self._scheduler.urgent(engine):
                     return {"scores": engine.rerank(request["query"], request["texts"])}, []
             if request["fingerprint"] != identity.fingerprint:
-                changed = f"the model is now {identity.name} ({identity.fingerprint})"
+                changed = f"the model has changed to {identity.name} ({identity.fingerprint})"
                 return {"error": ModelChangedError.__name__, "message": changed}, []
             passages = [Passage(*fields) for fields in request["passages"]]
             if operation == b"documents":

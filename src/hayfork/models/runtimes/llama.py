@@ -80,7 +80,7 @@ class LlamaReranker(_LlamaEngine):
     def _score(self, query: str, texts: list[str]) -> object:
         if not self.spec.is_converted:
             return self._server.post("/v1/rerank", {"query": query, "documents": texts})
-        # See `convert` for the twins and the ratio.
+        # `download.convert` explains `token + 1` and why the score is a ratio.
         opening = self.tokenize(query, framed=True)
         pairs = [
             [*opening, *(token + 1 for token in (*self.tokenize(text), opening[-1]))]

@@ -20,7 +20,7 @@ _LOOPBACK = "127.0.0.1"
 if sys.platform == "win32":
 
     class Address:
-        """Python has no Unix sockets there, so it is a port on loopback, with a random key."""
+        """A loopback port with a random key, since Python has no Unix sockets on Windows."""
 
         def __init__(self, folder: Path) -> None:
             self.host, self._port, key = _LOOPBACK, 0, os.urandom(16).hex()

@@ -65,7 +65,7 @@ class LlamaServer:
         return reply
 
     def use_threads(self, threads: int) -> None:
-        """Their number is fixed at the start, so this may restart the server."""
+        """The thread count is fixed at startup, so this may restart the server."""
         with self._lock:
             rested = time.monotonic() - self._resized_at > _RESIZE_PAUSE_SECONDS
             if threads != self._threads and rested:

@@ -27,8 +27,8 @@ class TokenModel(Protocol):
 
 
 class TokenPooler:
-    """Each part has a pass to itself. A dynamically quantised model scales its activations by
-    the whole batch, so in a batch a vector would depend on its neighbours."""
+    """Runs the model on one part at a time. A dynamically quantised model scales its activations
+    by the whole batch, so in a batch a vector would depend on the other texts."""
 
     def __init__(self, spec: ModelSpec, model: TokenModel) -> None:
         self._spec, self._model = spec, model
@@ -65,7 +65,7 @@ class TokenPooler:
 
 
 def unit_embedding(sums: Vectors) -> Embedding:
-    """The first row is the passage's. It also stands for any segment that has no tokens."""
+    """The first row is the passage's. A segment with no tokens gets that row too."""
     sums[~sums.any(axis=1)] = sums[0]
     lengths = np.linalg.norm(sums, axis=1, keepdims=True)
     if not (np.isfinite(lengths).all() and lengths.all()):

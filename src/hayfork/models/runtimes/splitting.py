@@ -11,7 +11,7 @@ CountTokens = Callable[[str], int]
 
 # Services refuse lone surrogates, and C code stops at a NUL.
 _UNSAFE = re.compile("[\0\ud800-\udfff]")
-# A header that takes more of the context than this is said once, not on every part.
+# A header that takes more of the context than this is included once, not in every part.
 _MAX_HEADER_SHARE = 0.5
 
 
@@ -22,7 +22,7 @@ class Part:
 
 
 def safe_text(text: str) -> str:
-    """Of the same length, so that spans still hold."""
+    """Replace unsafe characters with spaces. The length is kept, so spans stay valid."""
     return _UNSAFE.sub(" ", text)
 
 
@@ -55,7 +55,7 @@ def split_text(text: str, lead: str, budget: int, count: CountTokens) -> list[Sp
             fitting.append((start, end))
             continue
         lead_tokens = count(lead)
-        # Tokens are not spread evenly, so aim low: a piece that misses is cut in two again.
+        # Tokens are not spread evenly, so aim low: a piece that is still too long is cut again.
         room = max((budget - lead_tokens) * 0.9, 1)
         pieces = min(max(int((tokens - lead_tokens) / room) + 1, 2), end - start)
         pending += reversed(list(pairwise(_cuts(text, start, end, pieces))))
@@ -63,7 +63,7 @@ def split_text(text: str, lead: str, budget: int, count: CountTokens) -> list[Sp
 
 
 def _cuts(text: str, start: int, end: int, pieces: int) -> list[int]:
-    """Near even, and at the end of a line or a word where one is close."""
+    """Offsets that give nearly equal pieces, at the end of a line or word if one is close."""
     reach = (end - start) // pieces // 8
     cuts = [start]
     for number in range(1, pieces):

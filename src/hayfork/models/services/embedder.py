@@ -27,14 +27,15 @@ from hayfork.models.runtimes.pooling import unit_embedding
 from hayfork.models.runtimes.splitting import Part, split_passage
 from hayfork.models.services.remote import RefusedError, Remote
 
-# Sent with every request. Its vector gives away a change of model behind the same name.
+# Sent with every request. If its vector changes, the service has changed its model.
 _CANARY = "open the file and read it"
-# Another model moves it below the first. Between the two lie a fine-tuned relative, and the same
-# int8 model in another batch: MiniLM then gives 0.991 to 0.994.
+# Cosines between the canary's saved and new vectors. Below the first, the model is different.
+# Between the first two, it may be a fine-tuned variant, or the same int8 model run in a different
+# batch (MiniLM then gives 0.991 to 0.994).
 _OTHER_MODEL_COSINE, _SAME_MODEL_COSINE, _STEADY_COSINE = 0.97, 0.995, 0.9995
 _TEXTS_PER_REQUEST = 31  # with the canary, TEI's default limit
 _REQUESTS_BEFORE_GROWING = 100
-# The more that follows from a refusal, the more often an error that gives no reason must recur.
+# Tries before an unexplained error counts as a refusal. The costlier a mistake, the more tries.
 _BATCH_TRIES, _TEXT_TRIES, _LIMIT_TRIES = 2, 3, 6
 _FIRST_PAUSE_SECONDS = 0.1
 _REQUESTS_IN_FLIGHT = 2
@@ -44,7 +45,7 @@ _MIN_DIMENSIONS = 8
 
 
 class _InputRefusedError(RefusedError):
-    """The service refused the same input again and again, and took the canary in between."""
+    """The service refused the same input again and again, but accepted the canary in between."""
 
 
 class EndpointEmbedder(Engine):
@@ -90,7 +91,7 @@ class EndpointEmbedder(Engine):
             for row, text in recipe:
                 if not isinstance(vector := vectors[text], str):
                     sums[row] += vector * len(text)
-                elif row == 0:  # a segment can do with the passage's vector
+                elif row == 0:  # a refused segment just uses the passage's vector
                     refusal = vector
             if refusal:
                 sums[:] = np.random.default_rng(0).standard_normal(self.spec.dimensions)
@@ -127,7 +128,7 @@ class EndpointEmbedder(Engine):
                 # The service may have been restarted with a lower limit.
                 is_stricter = not error.may_pass and not self._reads(self.spec.context_tokens)
                 if is_stricter and self._examine(self._canary).spec != self.spec:
-                    raise ModelChangedError(f"{self._remote.url} takes shorter inputs") from None
+                    raise ModelChangedError(f"{self._remote.url} lowered its input limit") from None
                 found[batch[0]], size = str(error), self._batch
             texts = texts[len(batch) :]
         self._requests += 1
@@ -150,7 +151,8 @@ class EndpointEmbedder(Engine):
         if known.shape != canary.shape or (cosine := float(known @ canary)) < _OTHER_MODEL_COSINE:
             return False
         if cosine < self._least_cosine:
-            # Alone, it has no batch of ours to move it. It may still share one with others' texts.
+            # Send the canary alone, so that our other texts cannot affect its vector. The service
+            # may still batch it with other clients' texts.
             one, other = self._lone_canary(), self._lone_canary()
             if known @ one < _SAME_MODEL_COSINE and one @ other > _STEADY_COSINE:
                 return False
@@ -167,7 +169,7 @@ class EndpointEmbedder(Engine):
             context //= 2
             if context < _MIN_CONTEXT_TOKENS:
                 raise ModelUnavailableError(
-                    f"{self._remote.url} does not embed even {_MIN_CONTEXT_TOKENS} tokens whole"
+                    f"{self._remote.url} refuses or truncates even {_MIN_CONTEXT_TOKENS} tokens"
                 )
         name = self._remote.quoted(PurePosixPath(self._remote.model).name) or self._remote.url
         source = ModelFile(self._remote.url, short_hash(canary.tobytes()))
@@ -177,7 +179,8 @@ class EndpointEmbedder(Engine):
         return findings
 
     def _reads(self, tokens: int) -> bool:
-        """Services do not all state their limit, and some truncate in silence. So try it."""
+        """Test whether it reads this many tokens. Some services state no limit and truncate
+        silently."""
         words = tokens - _FRAME_TOKENS
         texts = [" ".join(["the"] * (words - 1) + [last]) for last in ("cat", "of")]
         try:
@@ -187,7 +190,7 @@ class EndpointEmbedder(Engine):
         return not np.array_equal(one, other) and not 0 < tokens_read < 2 * words
 
     def _attempt(self, texts: list[str], tries: int) -> tuple[Vectors, int]:
-        """Tells an input that the service refuses from a time when it refuses everything."""
+        """Retry, to tell a refusal of this input from a service that is refusing everything."""
         for number in range(tries):
             try:
                 groups = [texts] if self._takes_lists else [[text] for text in texts]
@@ -219,8 +222,8 @@ class EndpointEmbedder(Engine):
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise self._bad("gave a reply that holds no embeddings") from error
         if rows.ndim != 2 or not np.isfinite(rows).all():
-            raise self._bad("gave a vector with NaN or other things that are not numbers")
-        # A reranker puts its score first, and fills the rest with next to nothing.
+            raise self._bad("gave a vector with NaN or other values that are not finite numbers")
+        # A reranker puts its score first, and fills the rest with values near zero.
         spread = np.abs(rows) > np.abs(rows).max(axis=1, keepdims=True, initial=1e-6) * 1e-6
         if rows.shape[1] < _MIN_DIMENSIONS or (spread.mean(axis=1) < 0.5).any():
             raise self._bad("gave a vector that is nearly all zero, as a reranker does")

@@ -23,7 +23,7 @@ _SERVER_ERROR = 500
 _TOO_LONG = re.compile(r"too (?:large|long)|exceeds? .*(?:context|length)", re.IGNORECASE)
 _ROUTES = ("/embeddings", "/embedding", "/rerank")
 _NOT_FOUND = 404
-# A shorter value in an address's query is a switch or a version, and no key.
+# A shorter value in an address's query is a flag or a version, not a key.
 _LEAST_KEY_CHARACTERS = 4
 
 
@@ -52,7 +52,7 @@ def base_url(endpoint: str) -> httpx.URL:
 
 
 def public_url(endpoint: str) -> str:
-    """Fit for a message: no password, and no query, which may hold a key."""
+    """Safe to show in a message: no password, and no query, which may hold a key."""
     return str(base_url(endpoint).copy_with(userinfo=b"", query=None, fragment=None)).rstrip("/")
 
 
@@ -63,7 +63,8 @@ class Remote:
         if not (choice.api_key.isascii() and choice.api_key.isprintable()):
             raise ModelUnavailableError("api_key must be one line of ASCII text")
         self._secrets = _secrets(url, choice.api_key)
-        # Not `cached_property`: in Python 3.11, one silent service would hold its lock for all.
+        # Not `cached_property`: in Python 3.11, all instances share its lock, so one unresponsive
+        # service would block them all.
         self._model: str | None = choice.model or None
         self._has_tokenizer: bool | None = None
         self._client = httpx.Client(
@@ -79,7 +80,7 @@ class Remote:
         self._client.close()
 
     def post(self, route: str, body: dict[str, object], *, retry_errors: bool = True) -> Any:
-        """A busy service is always asked again; one that errs, only with `retry_errors`."""
+        """Always retries a busy service. Retries a server error only with `retry_errors`."""
         named: dict[str, object] = {"model": self.model} if self.model else {}
         return self._call("POST", route, named | body, retry_errors)
 
@@ -91,7 +92,7 @@ class Remote:
         return self._model
 
     def count_tokens(self, text: str) -> int:
-        """Without the service's tokenizer, the bytes: no token is shorter than one."""
+        """If the service has no tokenizer, count bytes: a token is at least one byte."""
         if self._has_tokenizer is None:
             try:
                 self._has_tokenizer = self._tokens("a") > 0
@@ -100,7 +101,7 @@ class Remote:
         return self._tokens(text) if self._has_tokenizer and text else len(text.encode())
 
     def quoted(self, text: str) -> str:
-        """A service's words, made safe for a terminal and a log. Some echo the request."""
+        """A service's text, made safe to show or log. Some services echo the request's secrets."""
         for secret in self._secrets:
             text = secret.sub("***", text)
         return printable(" ".join(text[:300].split()))

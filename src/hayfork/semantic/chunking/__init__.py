@@ -1,1 +1,1 @@
-"""Cutting files into chunks, and wording each chunk for a model."""
+"""Cutting files into chunks, and turning each chunk into a model's input."""

@@ -24,7 +24,7 @@ from hayfork.syntax.outline import (
 # With its header, nearly every chunk then fits the 256 tokens of the smallest model.
 MAX_TOKENS = 200
 _MIN_TOKENS = 50
-# Costs of a cut, above the depth of any construct.
+# A cut at the start of a construct costs its depth. These other cuts always cost more.
 _AFTER_BLANK_LINE, _ANYWHERE = 1000, 2000
 # A definition names a chunk if it covers this much of what the widest one covers.
 _MAIN_SHARE = 0.6
@@ -126,7 +126,7 @@ def _cut(
     if tokens_before[-1] <= MAX_TOKENS:
         yield 0, len(lines)
         return
-    # Of a cut before each line.
+    # The cost of a cut before each line.
     filled = [len(line.lstrip()) for line in lines]
     costs = [
         len(line) - own + (_ANYWHERE if above else _AFTER_BLANK_LINE) if own else _ANYWHERE * 2
@@ -145,7 +145,8 @@ def _cut(
         )
         window = costs[earliest : latest + 1]
         lowest = min(window)
-        # The rest of a construct that was cut ends with it. That also confines an edit's effect.
+        # After a cut inside a construct, end the chunk where that construct ends. This also limits
+        # how many chunks an edit changes.
         if lowest < start_cost and lowest < _AFTER_BLANK_LINE:
             stop = earliest + window.index(lowest)
         else:

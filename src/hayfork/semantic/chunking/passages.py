@@ -1,4 +1,4 @@
-"""Word a chunk for a model that was trained on prose."""
+"""Turn a chunk into input for a model that was trained on prose."""
 
 import functools
 import posixpath

@@ -17,7 +17,7 @@ from hayfork.syntax.outline import Definition, Outline, guess_definitions
 _MAX_DEPTH = 40
 _MAX_DEFINITIONS = 20_000
 _READ_BYTES = 8 << 10
-# Parsing takes 0.3 s a megabyte. Some grammars take the square of that on odd text, such as a long
+# Parsing takes 0.3 s a megabyte. Some grammars take quadratic time on odd text, such as a long
 # run of comments in Python.
 _PARSE_SECONDS, _PARSE_SECONDS_PER_MEGABYTE = 0.5, 0.5
 

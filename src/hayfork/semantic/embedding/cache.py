@@ -111,10 +111,10 @@ class EmbeddingCache:
             try:
                 yield
             except (OSError, sqlite3.OperationalError) as error:  # full, read-only or busy
-                _log.info("the cache in %s is passed over: %s", self._path, error)
+                _log.info("the cache in %s cannot be used now: %s", self._path, error)
                 self._disconnect()
             except sqlite3.DatabaseError as error:
-                _log.info("the cache in %s is started afresh: %s", self._path, error)
+                _log.info("the cache in %s is damaged, so it is deleted: %s", self._path, error)
                 with contextlib.suppress(OSError):
                     self._discard()
 

@@ -82,7 +82,7 @@ class Coverage:
 
     @cached_property
     def document_keys(self) -> Keys:
-        """A document vector is a sum over chunks, so the sum of their keys can name it."""
+        """A document vector is a sum over chunks, so its key is the sum of their keys."""
         return np.add.reduceat(self.catalog.keys, self.catalog.starts[:-1])
 
     @cached_property

@@ -34,7 +34,7 @@ from hayfork.vectors.table import Places
 from hayfork.workspace.location import within
 from hayfork.workspace.stamps import stamp_at
 
-_FIRST_SIDECAR_NAME = "vectors.hf"  # of release 0.1, which kept one
+_FIRST_SIDECAR_NAME = "vectors.hf"  # release 0.1 kept a single sidecar, under this name
 _OTHER_SIDECARS = 3
 _REFUSAL_SECONDS = 600
 _NAMED_REFUSALS = 3
@@ -86,7 +86,8 @@ class TreeVectors:
         with self._lock:
             was_coded, self._coded = self._coded, len(catalog.whole.keys) > self._exact_chunks
             if self._coded and not was_coded:
-                self._stamp = None  # its codes were set aside while the tree was smaller
+                # Reload the sidecar, whose codes were unused while the tree was smaller.
+                self._stamp = None
             self._follow_sidecar()
             if not self._coded and any(table.is_coded for table in self._tables.chunks.tables):
                 self._tables = self._tables.without_codes()
@@ -117,7 +118,7 @@ class TreeVectors:
         return missing[~np.isin(coverage.catalog.keys[missing], list(self._refused))]
 
     def refusals(self, coverage: Coverage, snapshot: Snapshot) -> tuple[str, ...]:
-        """A note that names the others, if there are any."""
+        """A note that names the chunks that the model refused, if there are any."""
         catalog, reasons = coverage.catalog, self._refused
         places = coverage.missing[np.isin(catalog.keys[coverage.missing], list(reasons))]
         if not len(places):
@@ -154,7 +155,7 @@ class TreeVectors:
     ) -> Generator[int]:  # fmt: skip
         """Embed some of what is missing, the most useful first. Yields the size of each batch.
 
-        No chunk goes to an embedder but through here, and none but the snapshot's catalog's.
+        This is the only way that chunks reach an embedder, and it sends only the catalog's chunks.
         """
         assert embedder.identity == self.identity
         catalog, step = snapshot.catalog, embedder.batch_size
@@ -176,7 +177,7 @@ class TreeVectors:
             self._add_documents(catalog)
 
     def save(self, catalog: Catalog, *, thrifty: bool, is_held: bool = False) -> None:
-        """For the holder of the lock on the vectors. Other askers' vectors are kept too."""
+        """The caller must hold the vectors' lock. Other askers' vectors are kept too."""
         if not self._is_worth_saving(catalog, thrifty=thrifty, is_held=is_held):
             return
         try:
@@ -190,14 +191,14 @@ class TreeVectors:
             self._follow_sidecar()
 
     def drop_others(self, keep: int) -> None:
-        """Delete other models' sidecars, but for the newest."""
+        """Delete other models' sidecars, except the `keep` newest."""
         others = {*self.path.parent.glob("*.hf")} - {self.path, self.path.with_name(LOCK_NAME)}
         with contextlib.suppress(OSError):
             for old in sorted(others, key=lambda file: -stat(file).st_ctime)[keep:]:
                 old.unlink()
 
     def save_in_turn(self, catalog: Catalog, *, is_held: bool = False) -> None:
-        """Unless a build is under way, which saves them. `is_held`: no more will come."""
+        """Save, unless a build is running and will do so. `is_held`: embedding has stopped."""
         folder = self.path.parent
         if self._is_worth_saving(catalog, thrifty=True, is_held=is_held) and not lock_holder(
             folder

@@ -1,1 +1,1 @@
-"""Keeping the store true to the tree, and giving each asker a view of it."""
+"""Keeping the store up to date with the tree, and giving each asker a view of it."""

@@ -26,7 +26,7 @@ class Feed(Protocol):
         """As of this call, or later."""
 
     def is_watching(self) -> bool:
-        """Whether news costs next to nothing while nothing changes."""
+        """Whether `news` is nearly free while nothing changes."""
 
     def links(self, listed: frozenset[str], seconds: float) -> list[str]:
         """The links that lead to files outside the tree, unless finding them takes too long."""

@@ -40,14 +40,15 @@ _STALLED_SECONDS = 5.0
 # With starting Python and the last file's reading, a first answer then takes under five seconds.
 _READING_SECONDS = 3.5
 _FEW_FILES = 50
-# Fewer files are read before a worker has started, and more workers would wait for SQLite.
+# A worker takes as long to start as this many files take to read. More workers than the maximum
+# would only wait for SQLite.
 _FILES_PER_WORKER, _MAX_WORKERS = 75, 4
 _REMEMBERED_RULES = 8
 
 
 @dataclass(frozen=True, slots=True)
 class Need:
-    """What an asker waits to have read."""
+    """Which files must be read before a question is answered, and how long that may take."""
 
     paths: tuple[str, ...] = ()  # none means the whole tree
     terms: Sequence[str] = ()  # of the question
@@ -57,7 +58,7 @@ class Need:
     began: float = field(default_factory=time.monotonic)
 
     def deadline(self) -> float:
-        """Of a step that starts now. In a huge tree, those before must still leave it some time."""
+        """For a step that starts now. It gets some time even if earlier steps used it all."""
         if not self.has_deadline:
             return math.inf
         seconds = self.share * _READING_SECONDS
@@ -105,7 +106,7 @@ class Indexer:
         def attempt() -> tuple[int, int]:
             with self._lock:
                 wanted = self._files_for(rules)
-                # Without a watcher, listing means a walk, which only a question is worth.
+                # Without a watcher, listing means a walk, so it is done only for a question.
                 if is_current := self.feed.is_watching() or self._news is None:
                     self._list_files()
                 self._compare(wanted)
@@ -177,7 +178,8 @@ class Indexer:
     def _require_files(self, selector: Selector, scopes: tuple[str, ...]) -> None:
         for scope in scopes or ("",):
             if all(map(selector.withheld_by_setting, filter(within(scope), self._listed))):
-                # Only an ignored folder may become a tree itself, where rules would read otherwise.
+                # Only an ignored folder may be searched as a tree of its own: an excluded one could
+                # escape its rules, which would be read from the new root.
                 is_ignored = not any(map(within(scope), self._listed))
                 raise NoFilesError(self.location.root / scope, is_ignored=is_ignored)
 
@@ -190,7 +192,7 @@ class Indexer:
         wanted.compare(self._listed, self._store)
 
     def _open_store(self, selector: Selector) -> None:
-        """Opening one that is sound writes nothing, and so needs no turn."""
+        """Opening an intact store writes nothing, so it needs no lock."""
         if self.location.is_indexed() and self._store.open():
             return
         with self._turn(_STALLED_SECONDS):
@@ -212,7 +214,7 @@ class Indexer:
     def _catch_up(self, wanted: WantedFiles, need: Need) -> None:
         """Read what is unread, unless time runs out or another process is stuck writing."""
         root, paths = self.location.root, list(reversed(wanted.unread))
-        # A file that is only unlisted may be newer than our list, or in another asker's.
+        # An unlisted file that exists is kept: it may be newer than our list, or another asker's.
         with contextlib.suppress(IndexBusyError):
             gone = {path for path in self._unlisted if not look_at(root, path)}
             self._remove(gone, self._store.unlist)
@@ -244,7 +246,7 @@ class Indexer:
                     return
 
     def _restore(self, wanted: WantedFiles, paths: list[str], deadline: float) -> list[str]:
-        """First the files whose text the store may have, which are quick. Returns the unread."""
+        """Restore the files whose text is already stored, which is quick. Returns the rest."""
         stored = self._store.paths(retired_too=True)
         waiting = [path for path in paths if path in stored]
         with contextlib.suppress(IndexBusyError):
@@ -262,7 +264,7 @@ class Indexer:
         self, wanted: WantedFiles, paths: Sequence[str], deadline: float = math.inf,
         workers: ChunkWorkers | None = None,
     ) -> None:  # fmt: skip
-        """As many of these unread files as one turn has time for."""
+        """Read as many of these files as there is time for while the lock is held once."""
         taken: list[str] = []
         with self._turn(_TURN_SECONDS):
             self._store.refresh(_batch(paths, taken, deadline), wanted.selector.includes, workers)
@@ -298,7 +300,7 @@ class Indexer:
 
 
 def _batch(paths: Sequence[str], taken: list[str], deadline: float) -> Iterator[str]:
-    """Yields paths for as long as one turn lasts, and adds them to `taken`."""
+    """Yields paths until the batch's time is up, and adds them to `taken`."""
     end = min(time.monotonic() + _BATCH_SECONDS, deadline)
     for path in paths:
         taken.append(path)

@@ -48,7 +48,7 @@ def likeliest_first(
 
 
 def as_written(term: str) -> str:
-    """What the words with a stem begin with. That of "retry" is "retri"."""
+    """The prefix shared by words with this stem. "retry" has the stem "retri", so it is "retr"."""
     return term.removesuffix("i") or term
 
 

@@ -23,10 +23,10 @@ class View:
     wanted: frozenset[str]  # those of them that the rules admit by their paths
     unread: frozenset[str]  # those of them that the snapshot lacks, or has out of date
     trouble: str  # why the list may be incomplete
-    known: dict[str, dict[str, str]]  # what has been worked out for views of the same files
+    known: dict[str, dict[str, str]]  # cached results, shared by views of the same files
 
     def left_out(self) -> dict[str, str]:
-        """The reason for each."""
+        """Each file that is not indexed, with the reason."""
         if "left out" not in self.known:
             self.known["left out"] = self._left_out()
         return self.known["left out"]

@@ -13,7 +13,7 @@ from hayfork.semantic.ranking.query import Query
 from hayfork.semantic.ranking.tracebacks import Frame
 from hayfork.semantic.store.snapshot import Searchable
 
-# Of a long text's terms. All of them would light up every line.
+# How many of a long question's terms are highlighted. With all of them, every line would be.
 _SHOWN_DETAILS = 12
 
 
@@ -61,7 +61,7 @@ class Focuser:
         return Focus(kind, name, line, len(text[:start].encode()) + 1, joined_spans(matches))
 
     def _best_row(self, chunk: Chunk, by_row: dict[int, list[Match]]) -> int:
-        """The line with the most of the question, in the definition with the most of it."""
+        """The line that best matches the question, within the definition that best matches it."""
         groups: defaultdict[Symbol | None, list[int]] = defaultdict(list)
         for row in by_row:
             groups[_symbol_at(chunk, row)].append(row)
@@ -79,7 +79,7 @@ class Focuser:
 
 
 def _row_of_frame(chunk: Chunk, count: int, frame: Frame) -> int | None:
-    """Its line, unless that has moved out of its function since."""
+    """The frame's line, or its function's if that line is no longer in the function."""
     row, names = frame.line - chunk.start_line, frame.function[-1:]
     symbol = _symbol_at(chunk, row)
     if 0 <= row < count and (not names or (symbol and symbol.name.endswith(names))):
@@ -88,7 +88,7 @@ def _row_of_frame(chunk: Chunk, count: int, frame: Frame) -> int | None:
 
 
 def _row_of_name(chunk: Chunk, count: int, names: Sequence[str]) -> int | None:
-    """Where the chunk defines one of them. An owner gives way to its member."""
+    """Where the chunk defines one of them. A member is preferred to its class."""
     named = (each for each in chunk.symbols if each.name.rpartition(".")[2] in names)
     rows = (each.name_line - chunk.start_line for each in named)
     return max((row for row in rows if 0 <= row < count), default=None)

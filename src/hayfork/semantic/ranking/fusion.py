@@ -1,4 +1,4 @@
-"""Weighted reciprocal-rank fusion, and the pool of candidates whose scores it starts."""
+"""Weighted reciprocal-rank fusion, and the pool of candidates that it scores."""
 
 from collections.abc import Callable
 
@@ -11,18 +11,18 @@ from hayfork.semantic.ranking.query import Query
 
 Scores = NDArray[np.float64]
 Places = NDArray[np.intp]
-Detail = Callable[[int], str]  # words the evidence for the candidate at an index
+Detail = Callable[[int], str]  # describes the evidence for the candidate at an index
 
 
 class Ranking:
-    """One list's opinion of chunks. A score of 0 means that the chunk is not on the list.
+    """One ranked list of chunks. A score of 0 means that the chunk is not on the list.
 
     Ranks count files, by their best chunks. Counted in chunks, one long file would push every
     other far down the list.
     """
 
     def __init__(self, scores: Scores, files: Places) -> None:
-        """`files` has each chunk's, and never falls."""
+        """`files` has each chunk's file number, in ascending order."""
         self._scores, self._files = scores, files
         self._best = np.zeros(files[-1] + 1)
         np.maximum.at(self._best, files, scores)
@@ -35,7 +35,7 @@ class Ranking:
         return np.flatnonzero((is_good | leads_file) & (scores > 0))
 
     def ranks(self, places: Places) -> Scores:
-        """From 0. A chunk between two files' best has a fraction, and equal scores rank alike."""
+        """From 0. A score between two files' best gets a fractional rank. Ties rank alike."""
         values, counts = np.unique(np.append(self._best, 0), return_counts=True)
         ranks: Scores = np.interp(
             self._scores[places], values, len(self._best) + 1 - counts.cumsum()
@@ -88,12 +88,12 @@ class Pool:
 
 
 def above_lowest(scores: Scores, among: NDArray[np.bool_]) -> Scores:
-    """Move scores on any scale to just above 0, and the rest off the list."""
+    """Shift the scores in `among` so that the lowest is just above 0. The others become 0."""
     lowest = scores[among].min(initial=np.inf)
     return np.where(among, scores - lowest + np.finfo(np.float32).eps, 0)
 
 
 def _threshold(scores: Scores, count: int) -> float:
-    """Ties for the last place all reach it, so that the order of storage decides nothing."""
+    """The `count`th best score. Ties all reach it, so storage order does not matter."""
     listed = scores[scores > 0]
     return float(np.partition(listed, -count)[-count]) if len(listed) > count else 0.0

@@ -32,7 +32,7 @@ class _Sums:
 def gather(snapshot: Searchable, query: Query) -> Evidence:
     """Rarity is counted over the whole catalog, so filters do not change what a word is worth.
 
-    A title and the whole text are scored apart, so no amount of detail drowns the title.
+    A title and the whole text are scored apart, so a long text cannot outweigh the title.
     """
     catalog, file_count = snapshot.catalog, len(snapshot.catalog.paths)
     title, whole = _Sums(catalog), _Sums(catalog)

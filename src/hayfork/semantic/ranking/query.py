@@ -28,7 +28,7 @@ _STOP_WORDS = frozenset(
     via was we were what when where whether which while who why will with would you your
     """.split()  # noqa: SIM905
 )
-# The words of a complaint say nothing of its subject.
+# Words that are common in any bug report, and so say nothing about its subject.
 _REPORT_WORDS = _STOP_WORDS.union(
     """above actual actually after again all also am anything before behavior behaviour believe
     below bug case cause causes code correct correctly currently doesn don even example expect
@@ -75,7 +75,7 @@ class Name(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Query:
-    """A short question is all title."""
+    """A parsed question. A short one has only a title, and no details."""
 
     typed: str  # the start of the question, for a reranker
     text: str  # the same for an embedder, worded like the passages
@@ -140,7 +140,7 @@ def parse_query(typed: str) -> Query:
 
 
 def _details(report: Report) -> tuple[tuple[str, float], ...]:
-    """A term weighs more for each line that has it, but ever less so. The heaviest are kept."""
+    """A term's weight grows ever more slowly with the lines that have it. The highest are kept."""
     counts: defaultdict[str, float] = defaultdict(float)
     functions = [frame.function[-1] for frame in report.frames if frame.function]
     parts = [

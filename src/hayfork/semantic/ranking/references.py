@@ -16,7 +16,7 @@ from hayfork.semantic.store.snapshot import Searchable
 
 _MAX_NAMESAKES = 5
 _ONLY_ITS_NAME = 0.5  # the weight of a file of the right name in another folder
-_OTHER_LINE = 0.7  # of the right function's other chunks; lines move between versions
+_OTHER_LINE = 0.7  # the weight of the function's other chunks, as lines move between versions
 _DEPENDENCY = re.compile(r"/(?:(?:site|dist)-packages|node_modules)/(.+)")
 
 

@@ -13,11 +13,11 @@ _RERANKED = 20
 
 
 def add_late_interaction(pool: Pool, snapshot: Searchable, query: Query, meaning: Meaning) -> None:
-    """Each key word of the query meets its best segment, and the rarer words count for more."""
+    """Score each key word by the chunk's closest segment. Rarer words count for more."""
     cosines = meaning.segment_scores(snapshot.catalog.keys[pool.places]).astype(np.float64)
     words = [terms.stem(terms.fold(query.text[start:end])) for start, end in query.spans]
     rarities = np.array([lexical.rarity(snapshot, word) for word in words])
-    # A word that another candidate of the file answers counts by half.
+    # Half of a word's score comes from its best match among the file's candidates.
     in_files = np.full((len(snapshot.catalog.paths), len(words)), np.nan)
     np.fmax.at(in_files, pool.files, cosines)
     means = np.average((cosines + in_files[pool.files]) / 2, axis=1, weights=rarities)
@@ -25,7 +25,7 @@ def add_late_interaction(pool: Pool, snapshot: Searchable, query: Query, meaning
     votes = Ranking(above_lowest(means, known), pool.files).votes(
         np.arange(len(means)), tuning.MARGIN
     )
-    # A chunk that has no segments yet keeps its standing.
+    # A chunk that has no segments yet keeps about the same rank.
     votes[~known] = np.minimum(pool.scores[~known], 1)
     pool.add(
         "late interaction",

@@ -35,7 +35,7 @@ def search(
         cosines = _cosines(meaning, catalog, query)
     wanted = [Role.SOURCE, *query.roles, *([Role.TEST] if question.include_tests else [])]
     is_major = np.isin(catalog.roles, wanted)
-    # The best of a few vectors is seldom good, so their say grows with their number.
+    # With few vectors the best match is seldom good, so their weight grows with their coverage.
     counted = major if (major := allowed & is_major[catalog.files]).any() else allowed
     share *= 1 - float(np.isnan(cosines[counted]).mean())
     references = find_references(snapshot, query)
@@ -55,7 +55,7 @@ def search(
 
 
 def _semantic_share(question: Question, query: Query) -> float:
-    """Given alone, a weight is a share, and the other is the rest."""
+    """The share of the score that comes from meaning. A missing weight is 1 minus the other."""
     semantic, lexical = question.semantic_weight, question.lexical_weight
     if semantic is None:
         usual = tuning.REPORT_SEMANTIC_SHARE if query.details else 0.5
@@ -65,7 +65,7 @@ def _semantic_share(question: Question, query: Query) -> float:
 
 
 def _cosines(meaning: Meaning, catalog: Catalog, query: Query) -> Scores:
-    """Of each chunk, mixed with its file's."""
+    """Each chunk's cosine, mixed with its file's."""
     chunks = meaning.chunk_scores().astype(np.float64)
     files = meaning.file_scores()[catalog.files]
     share = tuning.BROAD_DOCUMENT_VECTOR if query.is_broad else tuning.DOCUMENT_VECTOR

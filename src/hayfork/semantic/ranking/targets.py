@@ -33,7 +33,7 @@ def definitions(snapshot: Searchable, query: Query) -> Scores:
                 if owner and owner not in terms.whole_name(context):
                     strengths[index] *= _OTHER_OWNER
         strengths /= strengths.max()
-        if query.details:  # it names much in passing, so the rare names count
+        if query.details:  # a long text names many things, so rare names count more
             strengths *= weight / np.linalg.norm(strengths)
         found[places] = np.maximum(found[places], strengths)
     return found

@@ -1,6 +1,6 @@
 """The ranking's constants. `python -m benchmarks.ranking signals` shows what each is worth.
 
-They are round on purpose: between nearby values, the labelled queries cannot tell.
+They are round on purpose: the labelled queries cannot tell nearby values apart.
 """
 
 # BM25. Code repeats what it is about, so counts saturate later than in prose.
@@ -40,8 +40,8 @@ IN_TITLE, IN_CODE = 2.0, 0.5
 FADING_CHARS = 2000  # a line after this many characters counts half
 QUERY_K1 = 2.0  # a term with this count has half the weight of the title's
 DETAILS = 1.0  # the weight of the whole text's scores, where the title's have 1
-REPORT_MARGIN = 1.0  # `MARGIN` of the list by words: so many words make its scores sure
-REPORT_SECOND_PLACE = 0.65  # its file is surer than its function
+REPORT_MARGIN = 1.0  # `MARGIN` of the lexical list: many words make its scores reliable
+REPORT_SECOND_PLACE = 0.65  # a report identifies its file better than its function
 REPORT_SEMANTIC_SHARE = 0.3  # a model reads only its start
 DETAIL_IN_FILE_NAME = 0.3
 NAME_IN_PROSE, NAME_IN_CODE = 0.5, 0.3  # where a name in the title has 1

@@ -14,7 +14,7 @@ _FOREIGN_WORDS = frozenset(
 _ENGLISH_WORDS = frozenset({"the", "is", "are", "where", "how", "what", "which", "when", "of"})
 _LETTERS = re.compile(r"[^\W\d_]+")
 _LATIN = re.compile("[A-Za-z\u00c0-\u024f\u1e00-\u1eff]+")
-_LETTERS_PER_WORD = 3  # about, between scripts whose letters are sounds and those of syllables
+_LETTERS_PER_WORD = 3  # a rough average of alphabetic and syllabic scripts
 
 
 class Writing(enum.Enum):

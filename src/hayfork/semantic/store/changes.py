@@ -12,7 +12,7 @@ from hayfork.semantic.store import checksums
 from hayfork.semantic.store.rows import CHUNK_COLUMNS, Rows, chunk_of, terms_of
 from hayfork.semantic.store.schema import KEY_BYTES, NEW_STATE, StoreDamagedError
 
-# Retired postings are read and passed over by every question, so there must not be many.
+# Retired postings are read and skipped by every question, so there must not be many.
 _RETIRED_PER_PATH = 3
 # The store may be this many times the largest that the tree has been, which fits any two branches.
 _GROWTH = 2
@@ -20,7 +20,7 @@ _SIZE = f"1 + length(keys) / {KEY_BYTES}"  # in rows
 
 
 class Changes:
-    """Postings come last, since FTS5 writes a segment whenever it is left."""
+    """Postings are written last, since FTS5 flushes a segment if other writes come between."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self.database = database
@@ -127,7 +127,7 @@ class Changes:
             raise StoreDamagedError("a file's chunks do not match their checksum")
 
     def _before_changing_postings(self) -> None:
-        """The next checksum must not vouch for damage that is there already."""
+        """Verify the postings first, so that the next checksum does not hide existing damage."""
         self.has_changed_postings = True
         if (recorded := checksums.recorded_postings_checksum(self.database)) is not None:
             if recorded != checksums.postings_checksum(self.database):

@@ -1,4 +1,4 @@
-"""Telling that what is stored is as it was written, before it is put back in use or copied."""
+"""Checksums that show stored data to be intact before it is reused or copied."""
 
 import sqlite3
 

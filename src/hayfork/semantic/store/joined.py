@@ -1,6 +1,6 @@
 """The snapshots of several trees, read as if one store held them all.
 
-Words are then as rare, and files as long, as over all the trees, so scores need no adjusting.
+Word rarity and file length are then measured over all the trees, so scores need no adjusting.
 """
 
 from collections.abc import Sequence

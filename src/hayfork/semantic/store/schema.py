@@ -59,7 +59,7 @@ INSERT INTO meta VALUES ('format', '{FORMAT}'), ('state', randomblob(16)), ('lar
 NEW_STATE = "UPDATE meta SET value = randomblob(16) WHERE name = 'state'"
 KEY_BYTES = 8
 _BUSY_SECONDS = 30
-# A new store would fail in the same way.
+# Errors that do not mean damage: a rebuilt store would fail in the same way.
 _OUTSIDE_FAULTS = {
     sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_FULL,

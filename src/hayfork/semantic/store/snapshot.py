@@ -69,7 +69,7 @@ class Snapshot(Database):
                     [number],
                 ).fetchone()
                 if row is None:
-                    raise StoreDamagedError("its files name chunks that it lacks")
+                    raise StoreDamagedError("a file refers to a missing chunk")
                 chunks.append(chunk_of(os.fsdecode(row[0]), row[1:]))
         return chunks
 
@@ -99,7 +99,7 @@ class Snapshot(Database):
         stored, own = self.catalog.stored_ids, self.catalog.ids
         places = stored.searchsorted(ids)
         if (stored.take(places, mode="clip") != ids).any():
-            raise StoreDamagedError("its postings name chunks that it lacks")
+            raise StoreDamagedError("its word index refers to missing chunks")
         if own is stored:
             return Postings(places, counts)
         places = own.searchsorted(ids)

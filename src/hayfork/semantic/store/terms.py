@@ -20,7 +20,7 @@ UNDECODED = "!undecoded"  # it had bytes that are not UTF-8
 FILE_NAME = "."
 FOLDER = "/"  # also the extension
 MARKS = SYMBOL + DEFINED + TYPE + FILE_NAME + FOLDER + "!"
-# Postings made with other tables would miss words.
+# Postings made with another stemmer or Unicode version would miss words.
 TERMS_VERSION = f"Snowball {SNOWBALL_VERSION}, Unicode {unicodedata.unidata_version}"
 
 # Thai, Lao, Tibetan, Burmese, Khmer, kana, Han and Hangul: no spaces say where their words end.
@@ -54,7 +54,7 @@ _MAX_REMEMBERED_WORDS = 200_000
 _NAMES_ITS_FOLDER = frozenset({"__init__", "index", "mod", "init"})
 
 _STEMMER = new_stemmer("english")
-# Where a script tells the language well enough. By code point, less its last seven bits.
+# For scripts that are used mainly by one language. The key is the code point divided by 128.
 _STEMMERS = {
     start >> 7: new_stemmer(language)
     for start, language in {

@@ -135,7 +135,7 @@ class Store(Database):
                 changes.insert(rows)
 
     def restore(self, paths: Iterable[str], includes: Includes) -> set[str]:
-        """The part of `refresh` that needs no parsing. Returns the files that do."""
+        """The part of `refresh` that needs no parsing. Returns the files that must be parsed."""
         with self._changing() as changes:
             return {reading.path for reading in self._changed(changes, paths, includes)}
 
@@ -191,7 +191,7 @@ class Store(Database):
             if entry is None:
                 changes.retire(path)
             elif not _is_current(row, entry, path, includes):
-                # What was stored for an asker who includes it must outlast others' questions.
+                # Text stored for one asker's `ask_include` must survive other askers' questions.
                 is_included = includes(path) or bool(row and row.reason and row.has_chunks)
                 text, reason = self._read(path, entry, is_included)
                 digest = xxhash.xxh3_128_digest(f"{reason}\0{text}".encode(errors="replace"))
