@@ -13,7 +13,7 @@ import pytest
 from sample_project import FILES, write_sample
 from workspace import HAYFORK, wait_until
 
-RECIPES = (Path(__file__).parent.parent / "docs/recipes.md").read_text()
+RECIPES = (Path(__file__).parent.parent / "docs/guides/editors.md").read_text()
 
 
 def recipe(opening):
