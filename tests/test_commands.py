@@ -109,7 +109,7 @@ def test_a_python_that_was_built_without_optional_calls(space, tmp_path):
     space.fill()
     space.write("file", "needle\n")
     explained = space.check("needle", env={"HAYFORK_AUTOSTART": "1"}).explained
-    assert "being sized up" in explained["reason"]
+    assert "being counted" in explained["reason"]
     wait_until(space.folder.with_name("events.log").exists, "the tree is sized up")
     space.serve()
     assert space.found("needle") == ["file"]

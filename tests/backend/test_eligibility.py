@@ -214,7 +214,7 @@ def test_the_decision_is_cached_until_it_expires_or_the_tree_grows(space, decide
 def test_a_small_tree_costs_a_shell_search_nothing(space, tapped):
     space.env = dict(os.environ) | AUTOSTART
     space.write("file", "needle\n")
-    assert "being sized up" in space.check("needle", route="scan").explained["reason"]
+    assert "being counted" in space.check("needle", route="scan").explained["reason"]
     [event] = wait_until(lambda: logged_events("startup"), "the tree has been counted")
     assert (event["outcome"], event["file_count"]) == ("skipped_below_threshold", 1)
     assert "fewer files" in space.check("needle", route="scan").explained["reason"]

@@ -136,7 +136,7 @@ def test_status_shows_the_time_left_and_stop_all_ends_the_work(space, model, tmp
 def test_status_tells_a_build_from_a_server_that_saves(space, model, holder, is_said):
     charge(space, 1, 10)
     with FolderLock(TreeLocation.at(space.root).vectors_folder, holder):
-        assert ("is at work" in space.status().semantic_hold) == is_said
+        assert ("is running" in space.status().semantic_hold) == is_said
 
 
 def test_the_real_model_reports_its_cost(real_model):

@@ -53,7 +53,9 @@ def ask(folder: str, *request: bytes) -> dict[str, Any] | None:
             return None
     except OSError as error:
         owner = lock_holder(Path(folder)) or "the server"
-        raise HayforkError(f"{owner} does not answer; searches scan until it is ended") from error
+        raise HayforkError(
+            f"{owner} does not answer; searches scan until you end that process"
+        ) from error
     kind, payload = frame
     if kind == protocol.OUTDATED:
         _wait_for_release(folder)
@@ -74,7 +76,7 @@ def read_status(folders: list[str]) -> Status:
         return status
     settings, hold = load_settings(), ""
     if ledger.embedded < ledger.chunks:
-        hold = f"{builder} is at work" if builder else ledger.hold(settings)
+        hold = f"{builder} is running" if builder else ledger.hold(settings)
     return replace(
         status, semantic_model=ledger.model, semantic_chunks=ledger.chunks,
         semantic_embedded=ledger.embedded, semantic_spent_seconds=ledger.spent_seconds,
@@ -86,7 +88,9 @@ def read_status(folders: list[str]) -> Status:
 def _own_status(folders: list[str]) -> Status:
     for folder in folders:
         if cause := unreachable_holder(Path(folder)):
-            return Status(folder, notes=(f"searches from here scan, because {cause}",))
+            return Status(
+                folder, notes=(f"searches from here do not use the index, because {cause}",)
+            )
         if (reply := ask(folder, b"status")) is not None:
             known = {field.name for field in fields(Status)} & reply.keys()
             reply["notes"] = tuple(reply.get("notes", ()))
@@ -100,7 +104,7 @@ def _own_status(folders: list[str]) -> Status:
         else:
             continue
         if cause := obstacle(Path(folder)):
-            note = f"the index cannot be served: {cause}"
+            note = f"no server can run for the index: {cause}"
         return Status(folder, notes=(note,))
     return Status(folders[0], notes=("there is no index; `hayfork index` makes one",))
 

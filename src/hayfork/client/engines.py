@@ -17,7 +17,7 @@ from hayfork.system.spawn import group_for, ripgrep_output
 Route = Literal["direct", "narrowed", "scan"]
 
 NARROW_IT = "narrow it with a path, a glob or a more specific pattern"
-_CANCELLED = "the search was stopped, as the backend was closed"
+_CANCELLED = "the search was stopped because the backend was closed"
 _READ_BYTES = 256 << 10
 
 

@@ -13,13 +13,13 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
 _VERDICTS = {
-    PENDING: "the tree is being sized up",
+    PENDING: "the tree's files are being counted, to decide whether to index it",
     ELIGIBLE: "a server was started a moment ago",
-    "skipped_no_gitroot": "a home folder is not indexed unasked",
-    "skipped_inside_index": "an outer tree has the index",
+    "skipped_no_gitroot": "a home folder is not indexed automatically",
+    "skipped_inside_index": "a folder above this tree has an index already",
     "failed": "the files cannot be counted",
     "skipped_virtual_fs": "the tree is on a virtual or network file system",
-    "skipped_below_threshold": "the tree has fewer files than min_files",
+    "skipped_below_threshold": "the tree has fewer files than the min_files setting",
 }
 
 
@@ -70,7 +70,7 @@ def start_several(
     first = next(indexed, None) or repository_root(unserved[0][0] or "/")
     if start_in_turn([*filter(None, [first]), *(root for root, _ in others)]):
         return "the trees' servers are being started"
-    return "the trees' servers were asked for a moment ago"
+    return "an earlier search has just tried to start the trees' servers"
 
 
 def _refusal(folders: list[str]) -> str | None:
@@ -97,7 +97,7 @@ def _consider_indexing(path: str, index_folders: dict[str | None, str]) -> str:
     if switches.is_off("autostart"):
         return "autostart is off"
     if not (root := repository_root(path) or (path if switches.is_forced() else None)):
-        return "this is no repository"
+        return "this folder is not in a repository"
     verdict = Verdict(root, index_folders[root])
     if known := verdict.read():
         return _VERDICTS.get(known[0], known[0])
@@ -106,5 +106,5 @@ def _consider_indexing(path: str, index_folders: dict[str | None, str]) -> str:
     try:
         system.start_unheard(system.own_module("hayfork.lifecycle.evaluate", root))
     except OSError as error:
-        return f"the tree cannot be sized up: {error.strerror}"
+        return f"the process that counts the tree's files cannot start: {error.strerror}"
     return _VERDICTS[PENDING]

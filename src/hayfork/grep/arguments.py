@@ -100,12 +100,12 @@ _ENGINES = {
 }
 
 _WHY_SCANNED = {
-    "encoding": "searches other text than was indexed",
+    "encoding": "changes the text that is searched",
     "files-without-match": "prints files that do not match",
     "include-zero": "prints files that do not match",
     "invert-match": "prints lines that do not match",
     "passthru": "prints lines that do not match",
-    "pre": "searches other text than was indexed",
+    "pre": "changes the text that is searched",
     "stats": "counts files that do not match",
 }
 # Each only undoes a flag that has forced a scan already.
@@ -176,7 +176,7 @@ def parse_arguments(words: Sequence[str], cwd: str, env: Mapping[str, str]) -> A
             arguments.others.append(flag)
             arguments.names.add(flag.name)
         elif flag.name not in _IDLE:
-            raise NeedsScan(f"--{flag.name} {_WHY_SCANNED.get(flag.name, 'is left to ripgrep')}")
+            raise NeedsScan(f"--{flag.name} {_WHY_SCANNED.get(flag.name, 'needs plain ripgrep')}")
     if pattern_is_operand and operands and not arguments.has("files"):
         texts.append(operands.pop(0))
     arguments.patterns = Patterns(tuple(map(as_utf8, texts)), **options)  # type: ignore[arg-type]
@@ -204,13 +204,13 @@ def _lex(words: Sequence[str]) -> Iterator[Flag | str]:
             if name in VALUED_NAMES:
                 yield Flag(name, value if equals else following(name))
             elif equals:
-                raise NeedsScan(f"--{name} is left to ripgrep")
+                raise NeedsScan(f"--{name} needs plain ripgrep")
             else:
                 yield Flag(name)
         elif word.startswith("-") and word != "-":
             for position, letter in enumerate(word[1:], 2):
                 if letter not in _LETTERS:
-                    raise NeedsScan(f"-{letter} is left to ripgrep")
+                    raise NeedsScan(f"-{letter} needs plain ripgrep")
                 name = _LETTERS[letter]
                 if letter in VALUED_LETTERS:
                     value = word[position:]

@@ -96,9 +96,11 @@ class LiveIndex:
                 waiting = monitor.changed_count() + monitor.position - writer.position
                 pending = max(waiting + tally.files - tally.indexed, 1)
         if monitor.watch_fault:
-            notes.append(f"not watching, so each search checks stamps: {monitor.watch_fault}")
+            notes.append(
+                f"not watching, so each search checks every file for changes: {monitor.watch_fault}"
+            )
         if writer.listing_error:
-            notes.append(f"searches scan while ripgrep reports: {writer.listing_error}")
+            notes.append(f"searches scan until this ripgrep error is fixed: {writer.listing_error}")
         if monitor.overflows:
             notes.append(
                 f"the watcher lost events {monitor.overflows} time(s), and every file was checked "
@@ -161,7 +163,7 @@ class LiveIndex:
                 fault = f"the index in {self._site.index_folder} cannot be updated: {cause}"
                 delay = min(2 * delay, _RETRY_SECONDS[1]) if self._fault else _RETRY_SECONDS[0]
                 if fault != self._fault:
-                    self._say(f"{fault}. Searches scan until that is mended", trace=not expected)
+                    self._say(f"{fault}. Searches scan until that is fixed", trace=not expected)
                 with self._updated:
                     self._fault, self._failures = fault, self._failures + 1
                     self._updated.notify_all()
@@ -176,7 +178,7 @@ class LiveIndex:
         try:
             if damage := writer.load():
                 self._repair = f"the index {damage}, so it was rebuilt"
-                self._say(f"the index {damage}; it is being rebuilt, and answers stay right")
+                self._say(f"the index {damage}; it is being rebuilt, and searches stay correct")
             self._open = tree, writer
             self._flush_wanted = True
             self._update(writer)

@@ -26,7 +26,7 @@ _START_SECONDS, _BUILD_SECONDS = 10.0, 600.0
 
 def start_servers(roots: list[str]) -> None:
     starts_left = max_servers = load_settings().max_servers
-    with FolderLock(Path(cache_folder(), STARTING_PATH), "a start of several servers"):
+    with FolderLock(Path(cache_folder(), STARTING_PATH), "the process that starts several servers"):
         for root in roots:
             if not starts_left or not has_room(max_servers):
                 return

@@ -130,11 +130,13 @@ class Supervisor:
         elif self.restarts < MAX_RESTARTS:
             self.restarts += 1
             self.state, self._had_server = "restarting", False
-            message = f"the server has gone; restart {self.restarts} of {MAX_RESTARTS}"
+            message = f"the server has stopped; restart {self.restarts} of {MAX_RESTARTS}"
             self._report(ServerErrorEvent(self.root, "disappeared", None, message))
             self._spawn()
         else:
-            self._fail("restart_limit", None, f"the server has gone after {MAX_RESTARTS} restarts")
+            self._fail(
+                "restart_limit", None, f"the server stopped again after {MAX_RESTARTS} restarts"
+            )
 
     def _spawn(self) -> None:
         # An attached server stops when its stdin closes, so it cannot outlive this process.
@@ -181,7 +183,7 @@ class Supervisor:
         )
 
     def _fail(self, kind: ServerErrorType, exit_code: int | None, message: str) -> None:
-        _log.warning("%s: %s; ripgrep answers from now on", self.root, message)
+        _log.warning("%s: %s; searches use plain ripgrep from now on", self.root, message)
         self._report(ServerErrorEvent(self.root, kind, exit_code, message))
         self._report_startup("failed", message)
         self.failure, self.readiness, self.pid = message, "server-not-running", None

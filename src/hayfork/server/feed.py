@@ -64,7 +64,7 @@ class WatchedFeed:
         tree.monitor.barrier()
         listed = tree.listing(Selection.of(tree.whole, indexable_flags([]), os.environ)).current()
         if listed.error or listed.denied:
-            raise NeedsScan("ripgrep has something to say")
+            raise NeedsScan("ripgrep reported an error while listing the files")
         files = listed.files
         snapshot, *doubts = tree.monitor.doubted(files)
         doubted = np.concatenate(doubts)

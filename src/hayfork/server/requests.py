@@ -48,5 +48,5 @@ def _from_known_folder(fields: list[bytes], least: int) -> list[str]:
     words = os.fsdecode(b"\0".join(fields)).split("\0")
     # The client's working folder may have been replaced, or had another mounted over it.
     if not os.path.isabs(words[0]) or str(os.stat(words[0]).st_ino) != words.pop(1):
-        raise HayforkError("the server sees another working folder")
+        raise HayforkError("the working folder's path leads to a different folder for the server")
     return words

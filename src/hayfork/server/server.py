@@ -80,7 +80,7 @@ class Server:
                 self._mend_folder()
                 self._load_what_is_wanted()
 
-    def stop(self, reason: str = "asked to") -> None:
+    def stop(self, reason: str = "a stop was requested") -> None:
         """Safe in a signal handler, where setting an event could deadlock."""
         self._stop_reason = reason
         threading.Thread(target=self._wake.set).start()
@@ -222,12 +222,12 @@ class Server:
         }
         notes = [*status.get("notes", ())]
         if not self._wants_index:
-            why = self._lack or "the first search makes it index the text"
-            notes.append(f"it serves `ask` alone; {why}")
+            why = self._lack or "the first search starts the text index"
+            notes.append(f"the server answers only `ask`; {why}")
         if self._asking:
             status |= self._asking.background.progress
             notes += filter(None, [self._asking.fault()])
         if difference := connection.view_difference():
             why = f"{protocol.OTHER_VIEW} ({difference})"
-            notes.append(f"searches from here scan: {why}; `hayfork stop` ends the server")
+            notes.append(f"searches from here scan: {why}; `hayfork stop` stops the server")
         return status | {"notes": notes}

@@ -90,7 +90,7 @@ class Listing:
     def current(self, *, for_writer: bool = False) -> Listed:
         """The listing as of the monitor's latest barrier, or later."""
         if not self._lock.acquire(timeout=_LOCK_SECONDS):
-            raise NeedsScan("the tree is being listed")
+            raise NeedsScan("the server is still listing the tree's files")
         try:
             listed, self._listed = self._listed, None  # stays so if the refresh fails
             if listed and listed.error and time.monotonic() > self._walked_at + _RETRY_SECONDS:

@@ -27,7 +27,7 @@ class Scope:
         if cwd == root and operand in (b"", b"."):  # the usual case needs no walk of the path
             return cls(cwd, operand, b"")
         if b"//" in slashed(operand) or b"/./" in slashed(operand) + b"/":
-            raise NeedsScan("a path has a redundant part")
+            raise NeedsScan("a path has a doubled slash or a `.` part")
         if (base := _inside(root, cwd, operand)) is None:
             raise NeedsScan("a path is outside the indexed tree")
         return cls(cwd, operand, base)
@@ -37,7 +37,7 @@ class Scope:
         """Also for a path that is missing, or is no regular file."""
         path = _joined(cwd, operand)
         if os.path.abspath(path).startswith((b"/dev/", b"/proc/")):
-            raise NeedsScan("a path may mean another file to the server")
+            raise NeedsScan("a path in /dev or /proc may be a different file for the server")
         base = _inside(root, cwd, operand) if os.path.isfile(path) else None
         return cls(cwd, operand, base or b"", is_file=True)
 
@@ -93,7 +93,7 @@ class Scope:
 
 def _joined(cwd: bytes, operand: bytes) -> bytes:
     if os.path.splitdrive(operand)[0] and not os.path.isabs(operand):
-        raise NeedsScan("a path depends on the client's folder on a drive")
+        raise NeedsScan("a path such as C:src depends on the client's folder on that drive")
     return os.path.join(cwd, operand)
 
 

@@ -47,7 +47,7 @@ def _add_loop(states: list[State], loop: Loop, after: int) -> int:
         return State(Kind.FORK, *((body, after) if loop.greedy else (after, body)))
 
     if max(loop.least, loop.most or 0) > MAX_STEPS:
-        raise UnsupportedError("too many copies")
+        raise UnsupportedError("a repeat count is too large")
     following, copies = after, loop.least
     if loop.most is None:
         again = _append(states, fork(after))
@@ -60,12 +60,12 @@ def _add_loop(states: list[State], loop: Loop, after: int) -> int:
     for _ in range(copies):
         before, following = following, _add(states, loop.body, following)
         if following == before:
-            raise UnsupportedError("nothing is repeated")  # nested, that would never end
+            raise UnsupportedError("it repeats an empty group")  # nested, that would never end
     return following
 
 
 def _append(states: list[State], state: State) -> int:
     if len(states) >= MAX_STEPS:
-        raise UnsupportedError("too large")
+        raise UnsupportedError("it is too large")
     states.append(state)
     return len(states) - 1

@@ -80,17 +80,17 @@ def set_of_class(node: Class, caseless: bool) -> CharSet:
     if not bits & ~LINE_ENDS:
         is_sure = not node.named and _size(beyond) < 0x100000 if node.negated else beyond
         if not is_sure:
-            raise UnsupportedError("a class may hold nothing but a line's end")
+            raise UnsupportedError("a class may contain only line endings")
     return CharSet(bits, beyond, int(node.named), node.negated)
 
 
 def _other_cases_beyond_ascii(node: Class) -> list[int]:
     codes = [range(max(first, 128), last + 1) for first, last in node.ranges]
     if sum(map(len, codes)) > _MAX_FOLDED:
-        raise UnsupportedError("too many letters to find the other cases of")
+        raise UnsupportedError("a case-insensitive class has too many letters")
     orbits = [settled_orbit(chr(code)) for each in codes for code in each]
     if None in orbits:
-        raise UnsupportedError("the other case depends on the Unicode version")
+        raise UnsupportedError("a letter's other case depends on the Unicode version")
     return [ord(char) for char in "".join(filter(None, orbits))]
 
 

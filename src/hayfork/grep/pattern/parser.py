@@ -47,7 +47,7 @@ def parse(patterns: Patterns) -> Parsed:
     """Parse all of a search's patterns into one tree, or raise UnsupportedError."""
     texts = patterns.texts
     if not texts or len(texts) > _MAX_TOKENS or sum(map(len, texts)) > _MAX_CHARS:
-        raise UnsupportedError("no patterns, or too much of them")
+        raise UnsupportedError("there are no patterns, or they are too long")
     joined = "".join(texts)
     if not joined.isascii():
         if _SURROGATE.search(joined):
@@ -145,7 +145,7 @@ class _Parser:
             self._change_flags(scanner, on=change[1], off=change[2] or "")
             if change[3] == ")":
                 if change[0] == "?)":
-                    raise UnsupportedError("no flags")
+                    raise UnsupportedError("a flag group is empty")
                 # They hold to the end of the enclosing group, across any `|`.
                 return None
         body = self._choice(scanner, depth)
@@ -192,5 +192,5 @@ def _counts(repeat: re.Match[str]) -> tuple[int, int | None]:
     if not repeat[3]:
         return least, None
     if int(repeat[3]) < least:
-        raise UnsupportedError("the counts are the wrong way round")
+        raise UnsupportedError("a repeat's minimum is above its maximum")
     return least, int(repeat[3])

@@ -73,7 +73,7 @@ class Scanner:
         if self.flags.verbose:
             self.match(_IGNORED)
             if self.peek() == "#":
-                raise UnsupportedError("a comment runs off the end")
+                raise UnsupportedError("a comment does not end in a newline")
 
     def differs_in_pcre2(self) -> None:
         if self.portable:
@@ -106,7 +106,7 @@ class Scanner:
             self.differs_in_pcre2()
         value = int(digits[digits.lastindex or 0], 16)
         if value > 0x10FFFF or 0xD800 <= value <= 0xDFFF:
-            raise UnsupportedError("not a character")
+            raise UnsupportedError("an escape is not a valid code point")
         if value >= 0x80 and not self.flags.unicode:
             return Atom.UNKNOWN
         self.spelled.append(chr(value))

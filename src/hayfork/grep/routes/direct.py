@@ -78,13 +78,15 @@ class DirectSearch:
         if count > _FEW_LITERALS or (not count and self.matcher.plan == ANY):
             blocks = sum(candidates.pieces["blocks"].sum() for candidates in found)
             if blocks > (_FEW_BLOCKS if count else _FEW_UNPOINTED_BLOCKS):
-                raise NotDirectError(f"{count or 'no'} literals in much text")
+                raise NotDirectError(
+                    f"the pattern has {count or 'no'} literals, and there is much text to read"
+                )
 
     def _require_few_runs(self, parts: Sequence[Candidates], *, has_folder: bool) -> None:
         """`parts` are those that need ripgrep."""
         style = self.style
         if sum(len(part.unread) if style.is_sorted else 1 for part in parts) > _MAX_RIPGREP_RUNS:
-            raise NotDirectError("it would have to be started many times")
+            raise NotDirectError("the server would have to start ripgrep many times")
         for part in parts:
             if style.is_sorted and part.chosen.asked.denied:
                 raise NotDirectError("a folder cannot be read")

@@ -80,7 +80,7 @@ class Matcher:
                 regex = resolve(patterns)
                 self._lay_out_regex(regex, style, is_multiline)
             except UnsupportedError as error:
-                raise NotDirectError(f"the pattern is left to it ({error})") from error
+                raise NotDirectError(f"the server does not handle the pattern ({error})") from error
         self.plan: Plan = plan(patterns)
         self._lay_out_literals(found or self._pointers(regex))
 
@@ -100,7 +100,7 @@ class Matcher:
             return
         # ripgrep cannot tell that a PCRE2 pattern stays within a line, and counts differently.
         if arguments.has("multiline") or not (_is_plain(arguments.patterns) and has_pcre2(ripgrep)):
-            raise NotDirectError("the pattern is for PCRE2")
+            raise NotDirectError("the pattern needs PCRE2")
         self.awkward |= records.NOT_UTF8
 
     def _pointers(self, regex: Regex) -> list[Literal]:
@@ -131,10 +131,10 @@ class Matcher:
         if not lengths(regex)[0] and (
             style.shows_every_match or style.crlf or is_multiline or has_word_edges
         ):
-            raise UnsupportedError("it can match nothing at all")
+            raise UnsupportedError("it can match the empty string")
         if style.shows_every_match:
             if not spans_are_certain(regex):
-                raise UnsupportedError("which of two overlapping matches it reports is in doubt")
+                raise UnsupportedError("ripgrep may report either of two overlapping matches")
             self.max_line_bytes = min(layout.MAX_LINE_BYTES, layout.MAX_VISITS // len(states))
         if has_word_edges:
             self.awkward |= records.NOT_UTF8

@@ -30,13 +30,13 @@ _FEW_FILES = 500
 def narrowed_command(tree: Tree, arguments: Arguments, found: Sequence[Candidates]) -> Command:
     folders = [candidates for candidates in found if not candidates.scope.is_file]
     if not folders:
-        raise NeedsScan("no folder is named")
+        raise NeedsScan("only files are named, so the index would save no time")
     if any(candidates.chosen.asked.bad_links for candidates in folders):
         raise NeedsScan("a link cannot be followed")
     targets = [(candidates.chosen, candidates.files()) for candidates in folders]
     count = sum(len(ids) for _, ids in targets)
     if count > _FEW_FILES and count > _MAX_SHARE * sum(len(each.files()) for each, _ in targets):
-        raise NeedsScan("most files are candidates")
+        raise NeedsScan("most files may match, so the index would save no time")
     if arguments.has(*_SORTING) and not arguments.has("text", "binary", "null-data"):
         require_no_late_nul(folders)
     names = [name for candidates in found for name in _names(tree, candidates)]
@@ -53,7 +53,7 @@ def narrowed_command(tree: Tree, arguments: Arguments, found: Sequence[Candidate
     # it would exit with 1 on a closed pipe, as if nothing had matched.
     command = _fit(head, names if names[1:] else [*names, EMPTY_FILE], are_paths=True)
     if command.config and len(command.words) > len(head) and arguments.has("threads"):
-        raise NeedsScan("the candidates' names cannot be passed on in order")
+        raise NeedsScan("the candidate files cannot be passed to ripgrep in order")
     return command
 
 
@@ -71,7 +71,7 @@ def leftover_command(
 def require_no_late_nul(found: Sequence[Candidates]) -> None:
     """Sorted, ripgrep's output is repeatable, and so must be ours."""
     if any(map(_may_have_nul, found)):
-        raise NeedsScan("how much of a binary file ripgrep reads depends on the files before it")
+        raise NeedsScan("the output is sorted, and a candidate file may be binary")
 
 
 def _may_have_nul(found: Candidates) -> bool:
@@ -99,7 +99,7 @@ def _walking_command(
             while path not in admitted:
                 admitted.add(path)
                 if (glob := chosen.scope.glob(path)) is None:
-                    raise NeedsScan("a file that ripgrep must walk to cannot be named in a glob")
+                    raise NeedsScan("a candidate file's name cannot be written as a glob")
                 globs.append(os.fsencode(f"--glob={glob}"))
                 path = parent(path)
     follows = ["--follow"] * arguments.is_on("follow")
@@ -121,7 +121,7 @@ def _base_words(tree: Tree, arguments: Arguments, *defaults: str) -> list[bytes]
     flags = map(str, (*arguments.matching, *arguments.others))
     words = [*map(os.fsencode, (tree.site.ripgrep, *defaults, *flags)), *patterns]
     if sum(len(word) + 9 for word in words) > COMMAND_LINE_BYTES:
-        raise NeedsScan("the patterns are too long to pass on")
+        raise NeedsScan("the patterns are too long for a command line")
     return words
 
 
@@ -136,5 +136,5 @@ def _fit(head: list[bytes], items: list[bytes], *, are_paths: bool) -> Command:
         fits = 32 < item[0] < 127 and 32 < item[-1] < 127 and b"\n" not in item
         (plain if fits and not (are_paths and item[0] in b"#-") else awkward).append(item)
     if sum(map(len, awkward)) + 9 * len(awkward) > COMMAND_LINE_BYTES:
-        raise NeedsScan("the candidates' names are too long to pass on")
+        raise NeedsScan("the candidate files' names are too long for a command line")
     return Command(head + awkward, b"\n".join(plain))

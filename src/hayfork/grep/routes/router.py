@@ -36,9 +36,9 @@ def answer(tree: Tree, request: Request, output: Output, notes: Explanation) -> 
     if arguments.has("files"):
         return _list_files(tree, request, arguments, output, notes)
     if request.stdin_has_data and not arguments.paths:
-        raise NeedsScan("the search is of standard input")
+        raise NeedsScan("the search reads standard input")
     if arguments.has("max-filesize") and not arguments.paths:
-        raise NeedsScan("with no path, ripgrep fails if every file is too large")
+        raise NeedsScan("--max-filesize is given without a path")
     scopes = _resolve_paths(tree, request, arguments)
     direct = None
     try:
@@ -50,7 +50,7 @@ def answer(tree: Tree, request: Request, output: Output, notes: Explanation) -> 
         notes.reason = f"ripgrep searches the candidates: {reason}"
     notes.plan = query = direct.matcher.plan if direct else plan(arguments.patterns)
     if not direct and query == ANY:
-        raise NeedsScan("no text of three bytes is known that every match must hold")
+        raise NeedsScan("the index needs three or more bytes that every match must contain")
     probe = Probe(query, whole_files=not direct and arguments.has("multiline", "null-data"))
     notes.lap("plan")
 
@@ -78,7 +78,7 @@ def answer(tree: Tree, request: Request, output: Output, notes: Explanation) -> 
         else:
             _repeat_warnings(arguments, choices, output)
             kind = "a regex" if direct.matcher.is_regex else "literals"
-            notes.route, notes.reason = "direct", f"{kind}, in an output that the server prints"
+            notes.route, notes.reason = "direct", f"the server searched for {kind} itself"
             notes.reason += f"; {left} of the files went to ripgrep" if left else ""
             notes.lap("search")
             return code
@@ -94,7 +94,11 @@ def _require_files(choices: Sequence[Chosen]) -> None:
         said = (
             each.asked.denied or each.asked.bad_links or each.asked.warnings for each in choices
         )
-        raise NeedsScan("ripgrep has messages, and no files" if any(said) else NO_FILES)
+        raise NeedsScan(
+            "there are no files, and ripgrep has errors or warnings to print"
+            if any(said)
+            else NO_FILES
+        )
 
 
 def _direct_allowed(tree: Tree, request: Request) -> bool:
@@ -111,11 +115,11 @@ def _resolve_paths(tree: Tree, request: Request, arguments: Arguments) -> list[S
     if not arguments.paths:
         return [Scope.of_folder(tree.root, cwd, b"")]
     if len(arguments.paths) > MAX_PATHS:
-        raise NeedsScan("many paths are named")
+        raise NeedsScan("too many paths are named")
     scopes = []
     for path in map(os.fsencode, arguments.paths):
         if path in (b"", b"-"):
-            raise NeedsScan("a path is empty, or standard input")
+            raise NeedsScan("a path is empty or means standard input")
         if path == b"." or os.path.isdir(os.path.join(cwd, path)):
             scopes.append(Scope.of_folder(tree.root, cwd, path))
         elif arguments.has("search-zip"):  # its name decides, and that may not be its target's
@@ -135,7 +139,7 @@ def _choose_files(
         raise NeedsScan("the indexed tree has been moved or deleted")
     if not tree.store.segments_are_intact():
         tree.on_change()
-        raise NeedsScan("the index has been changed by something else")
+        raise NeedsScan("another program has changed the index's files")
     notes.lap("barrier")
     choices = [choose(tree, scope, arguments, request.env) for scope in scopes]
     tree.paths.described()
@@ -171,17 +175,17 @@ def _list_files(
     try:
         style = listing_style(arguments, request)
     except NotDirectError as reason:
-        raise NeedsScan(f"--files with {reason}") from reason
+        raise NeedsScan(f"--files needs plain ripgrep: {reason}") from reason
     if stdout_in_tree(tree, request.stdout):
         raise NeedsScan("--files writes to a file in the tree")
     if any(scope.is_file and not scope.base for scope in scopes):
-        raise NeedsScan("a path is missing, outside the tree or no regular file")
+        raise NeedsScan("a path is missing, outside the tree or not a regular file")
     choices = _choose_files(tree, request, arguments, scopes, notes)
     _id_of_stdout(tree, request, choices)
     if any(chosen.asked.denied for chosen in choices):
         raise NeedsScan("a folder cannot be read")
     code = print_files(tree.paths, choices, style, output, shows_messages=arguments.shows_messages)
     _repeat_warnings(arguments, choices, output)
-    notes.route, notes.reason = "direct", "the server knows the files"
+    notes.route, notes.reason = "direct", "the server already has the list of files"
     notes.lap("search")
     return code

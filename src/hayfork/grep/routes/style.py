@@ -143,13 +143,13 @@ def _style(flags: tuple[Flag, ...], terminal: bool, wants_color: bool, is_one_fi
     after = number("after-context", number("context"))
     max_count, max_columns = number("max-count", _UNLIMITED), number("max-columns")
     if "quiet" in given and mode == JSON:
-        raise NotDirectError("--quiet with --json")
+        raise NotDirectError("the server does not handle --quiet with --json")
     if only_matching and (before or after or max_columns or vimgrep):
-        raise NotDirectError("--only-matching with other output flags")
+        raise NotDirectError("the server does not handle -o with context, -M or --vimgrep")
     if not max_count or (after and max_count != _UNLIMITED):
-        raise NotDirectError("--max-count of 0, or with context after")
+        raise NotDirectError("the server does not handle -m 0, or -m with context after a match")
     if max(before, after) > _MAX_CONTEXT_LINES:
-        raise NotDirectError("very long context")
+        raise NotDirectError(f"the context is over {_MAX_CONTEXT_LINES} lines")
     if "quiet" in given:
         mode = QUIET
     elif mode == COUNT_LINES and only_matching:
@@ -159,9 +159,9 @@ def _style(flags: tuple[Flag, ...], terminal: bool, wants_color: bool, is_one_fi
     color = given.get("color", "auto")
     colored = terminal and wants_color if color == "auto" else color != "never"
     if (colored and "colors" in given) or (max_columns and number("max-columns-preview")):
-        raise NotDirectError("--colors or --max-columns-preview")
+        raise NotDirectError("the server does not handle --colors or --max-columns-preview")
     if IS_WINDOWS and (colored or terminal):
-        raise NotDirectError("Windows' own colours and console")
+        raise NotDirectError("the server does not handle colours or a console on Windows")
     heading = bool(number("heading", terminal)) and not vimgrep
     is_sorted = given.get("sort") == "path"
     keeps_order = is_sorted or (number("threads") or usable_cores()) == 1
@@ -203,9 +203,9 @@ def listing_style(arguments: Arguments, request: Request) -> Style:
     flags = tuple(flag for flag in arguments.others if flag.name not in ignored)
     style = _style(flags, False, False, False)
     if style.color or style.mode != LINES or style.max_file_bytes is not None:
-        raise NotDirectError("other output flags")
+        raise NotDirectError("colour, an output mode or --max-filesize is given")
     if request.stdout == "terminal":
-        raise NotDirectError("a terminal")
+        raise NotDirectError("the file list goes to a terminal")
     return style
 
 
@@ -238,4 +238,4 @@ def _settings_of(flag: Flag) -> _Given:
         limit = 1 if flag.name == "path-separator" else printing.MAX_SEPARATOR_BYTES
         if len(separator) <= limit:
             return {flag.name: separator}
-    raise NotDirectError(f"--{flag.name}")
+    raise NotDirectError(f"the server does not handle --{flag.name}")

@@ -65,7 +65,9 @@ def choose(tree: Tree, scope: Scope, arguments: Arguments, env: Mapping[str, str
             if read_filters(tree.site.ripgrep, tuple(arguments.selecting)).reads_rule_file:
                 raise UncertainError
         except UncertainError:
-            raise NeedsScan("a file is named, and a glob, type or rule may be invalid") from None
+            raise NeedsScan(
+                "a file is named, and ripgrep must check a glob, type or ignore file"
+            ) from None
         ids = tree.paths.find([scope.base] if scope.base else [])
         return Chosen(scope, mask_of(ids[ids != ABSENT], len(tree.paths)))
     watched = tree.monitor.folders.children
@@ -77,7 +79,7 @@ def choose(tree: Tree, scope: Scope, arguments: Arguments, env: Mapping[str, str
     except UncertainError:
         pass
     if arguments.is_on("follow"):
-        raise NeedsScan("--follow, and the links are not known")
+        raise NeedsScan("--follow is given, and the server does not know the tree's links")
     listing = _listing(tree, scope, arguments, env)
     listed = _checked(listing.current())
     return Chosen(scope, listed.files, listed, listing)

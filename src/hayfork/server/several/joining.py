@@ -76,7 +76,9 @@ class JoinedOutput:
         messages, was_idle = NOTHING_SEARCHED.subn(b"", self._part_messages)
         is_refused = not all(map(_ABOUT_ONE_FILE.search, messages.splitlines()))
         if code == 2 and self._is_blank and is_refused and not self.has_printed:
-            raise NeedsScan("ripgrep refuses the search")  # and would say so for each part
+            raise NeedsScan(
+                "ripgrep rejects the pattern or a flag"
+            )  # and would say so for each part
         if self._kept and not self._is_blank:
             last_line = self._held.rfind(b"\n", 0, -1) + 1
             summary.add_to(self._totals, bytes(self._held[last_line:]))

@@ -48,7 +48,7 @@ class Leader:
                 output.err(os.fsencode(f"route: scan\nreason: {reason}\n"))
             return str(reason)
         if request.explain:
-            lines = ["route: direct", "reason: several searches, whose outputs the server joins"]
+            lines = ["route: direct", "reason: the server joined the outputs of several searches"]
             lines += (f"part: {note}" for note in notes)
             lines.append(f"timings: search {(time.perf_counter() - began) * 1000:.2f} ms\n")
             output.err(os.fsencode("\n".join(lines)))
@@ -143,7 +143,7 @@ class _Search:
     def run(self, parts: Sequence[Part]) -> int:
         """Raises NeedsScan before any output, or after all that can be had if some is lost."""
         if not any(part.root for part in parts):
-            raise NeedsScan("no path leads to a tree that is served")
+            raise NeedsScan("no path leads to a tree that has a server")
         waiting, joined = deque(parts), self._joined
         under_way: deque[tuple[Part, Run]] = deque()
         try:
@@ -169,7 +169,7 @@ class _Search:
         joined, name = self._joined, " ".join(part.paths) or "."
         with contextlib.closing(run):
             if not (part.root or self._has_index or self._style.keeps_order or joined.has_printed):
-                raise NeedsScan(f"no index helps ({'; '.join(self.notes)})")
+                raise NeedsScan(f"no part of the search can use an index ({'; '.join(self.notes)})")
             joined.begin(holds=bool(part.root))
             ending, route = run.wait(joined), "direct" if part.root else "scan"
         if isinstance(ending, Command):
@@ -191,7 +191,9 @@ class _Search:
             self._has_index = True
         else:
             if self._style.is_sorted and not joined.has_printed:
-                raise NeedsScan(f"the output is sorted, and no index helps in {name}: {ending}")
+                raise NeedsScan(
+                    f"the output is sorted, and the index cannot be used for {name}: {ending}"
+                )
             scan = replace(part, root=None)
             if not self._style.keeps_order:
                 return scan
@@ -220,11 +222,11 @@ def _style(request: Request, arguments: Arguments) -> Style:
         if not arguments.patterns.texts:
             raise NeedsScan("there is no pattern")
         if not arguments.paths and (request.stdin_has_data or arguments.has("max-filesize")):
-            raise NeedsScan("no path is named, with standard input or --max-filesize")
+            raise NeedsScan("no path is named, and there is standard input or --max-filesize")
     try:
         style = joining_style(arguments, request)
     except NotDirectError as reason:
-        raise NeedsScan(f"outputs cannot be joined with {reason}") from reason
+        raise NeedsScan(f"the trees' outputs cannot be joined: {reason}") from reason
     if style.keeps_order and style.file_gap and arguments.has("binary"):
-        raise NeedsScan("on one thread, no separator comes before a binary file")
+        raise NeedsScan("ripgrep on one thread prints no separator before a binary file")
     return style

@@ -112,6 +112,6 @@ def _ask_ripgrep(
     ]  # fmt: skip
     said = spawn.run(command, cwd=scope.cwd, env=dict(selection.env)).stderr.split(b"\n")
     if any(b": line " in line and not line.startswith(b"rg: DEBUG|") for line in said):
-        raise NeedsScan("an ignore file above the trees has a fault")
+        raise NeedsScan("an ignore file above the trees has an invalid line")
     seen = {found[1] for line in said if (found := _PRUNED.match(line))}
     return tuple(way for way in ways if scope.prefix + way in seen)

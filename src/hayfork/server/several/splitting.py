@@ -38,13 +38,13 @@ class Splitter:
         """In the order of the paths, if that shows. Raises NeedsScan."""
         cwd, paths = self.request.cwd, self.arguments.paths
         if "" in paths or "-" in paths:
-            raise NeedsScan("a path is empty, or standard input")
+            raise NeedsScan("a path is empty or means standard input")
         parts: list[Part] = []
         for path in paths or [""]:
             real = real_folder(cwd, path)
             parts += self._of_folder(path, real) if real else [self._of_file(path)]
         if self.style.is_sorted and not all(part.root for part in parts):
-            raise NeedsScan("the output is sorted, and some of it comes from no index")
+            raise NeedsScan("the output is sorted, and some of the paths have no index")
         return _merged(parts, keeps_order=self.style.keeps_order)
 
     def _require_apart_from_output(self, real: str) -> None:
@@ -60,9 +60,9 @@ class Splitter:
         self._require_apart_from_output(real)
         _require_shared(whole, real)
         if os.path.exists(whole) and not os.path.isfile(whole):
-            raise NeedsScan("a path is no regular file")
+            raise NeedsScan("a path is not a regular file")
         if self.style.keeps_order and self.style.file_gap:
-            raise NeedsScan("on one thread, no separator comes before a binary file")
+            raise NeedsScan("ripgrep on one thread prints no separator before a binary file")
         return Part(None, (path,))
 
     def _of_folder(self, path: str, real: str) -> list[Part]:
@@ -117,7 +117,7 @@ def _outermost_served(ways: Sequence[bytes], served: Sequence[bytes]) -> list[by
 def _max_depth(arguments: Arguments) -> int | None:
     depths = [flag.value or "" for flag in arguments.selecting if flag.name in _DEPTH]
     if not all(depth.isascii() and depth.isdigit() and len(depth) < 10 for depth in depths):
-        raise NeedsScan("the depth is left to ripgrep")
+        raise NeedsScan("the value of --max-depth is not a plain number, or is too large")
     return int(depths[-1]) if depths else None
 
 
@@ -126,7 +126,7 @@ def _require_shared(path: str, real: str) -> None:
         if is_within(form, "/proc") or (
             is_within(form, "/dev") and not form.startswith("/dev/shm")
         ):
-            raise NeedsScan("a path may mean another file to the server")
+            raise NeedsScan("a path in /dev or /proc may be a different file for the server")
 
 
 def _merged(parts: Sequence[Part], *, keeps_order: bool) -> list[Part]:
