@@ -1,8 +1,8 @@
 /* What the launcher uses of the C library, for Linux on x86-64 when built with -DBARE -nostdlib.
  *
- * glibc starts by asking the processor about its caches, many times over. A virtual machine traps
- * each question, and that can take longer than the search. The launcher is whole without this
- * file, and each function here does only as much as the launcher needs. */
+ * At startup glibc runs CPUID many times to learn the cache sizes. A virtual machine traps each
+ * one, and that can take longer than the search. The launcher also builds without this file, and
+ * each function here does only as much as the launcher needs. */
 
 #include "launcher.h"
 
@@ -20,7 +20,7 @@
 #include <sys/syscall.h>
 #include <time.h>
 
-/* The start, and system calls. */
+/* The entry point, and system calls. */
 
 char **environ;
 int main(int argc, char **argv);

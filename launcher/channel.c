@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-/* Where the kernel can move output itself, little is read with each header. */
+/* When splice works, reads are short, so that splice moves most of the output. */
 enum { SHORT_READ_BYTES = 16 << 10 };
 
 typedef struct {
@@ -39,7 +39,7 @@ size_t enclosing_trees(const char *path, Tree **trees) {
 int connect_to(const char *folder) {
     const char *path = format("%s/" SOCKET_NAME, folder);
     struct stat info;
-    /* A reply can name a program to run, so only the user's own server is believed. */
+    /* A reply can name a program to run, so only the user's own server is trusted. */
     if (lstat(path, &info) || info.st_uid != geteuid()) return -1;
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     int handle = -1;
@@ -142,7 +142,8 @@ static void print(int descriptor, const char *data, size_t size) {
 /* Print some of the next `size` bytes. Returns how many, which is 0 on a failure. */
 static size_t print_some(Channel *channel, size_t size) {
 #ifdef __linux__
-    /* Into a pipe, this is three times as quick. After any trouble, `read` and `write` say what. */
+    /* Into a pipe, splice is three times as fast. If it fails, `read` and `write` take over and
+     * report any error. */
     if (!channel->unread_size && !channel->cannot_splice) {
         if (!wait_for(channel, POLLIN)) return 0;
         ssize_t moved = splice(channel->socket, NULL, 1, NULL, size, 0);

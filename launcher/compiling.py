@@ -13,7 +13,7 @@ from hayfork import entry, paths, programs, protocol, switches, trees
 from hayfork.client import verdicts
 from hayfork.workspace import roots
 
-# With `bare.c` for a C library.
+# Flags that build with `bare.c` in place of the C library.
 BARE = [
     "-DBARE", "-static", "-nostdlib", "-ffreestanding", "-fno-stack-protector", "-U_FORTIFY_SOURCE",
     "-fno-pie", "-no-pie",
@@ -41,7 +41,7 @@ def compile_launcher(target: Path, flags: Sequence[str]) -> None:
 
 
 def compile_quickest(target: Path) -> None:
-    """In the first way that works, of those that start the quickest."""
+    """Try each way of linking, from the quickest to start, and keep the first that works."""
     flags = ["-O2", *os.environ.get("CFLAGS", "").split(), *os.environ.get("LDFLAGS", "").split()]
     for linking in (BARE, ["-static"]) if sys.platform == "linux" else ():
         with contextlib.suppress(CompileError):

@@ -1,9 +1,9 @@
-/* The launcher is `hayfork` and `hfgrep` without Python's start. It finds the server and relays
- * its answer, or becomes ripgrep. For anything else it becomes the Python client, which is the
- * reference: comments name the Python that each part follows.
+/* The launcher is `hayfork` and `hfgrep` without Python's startup time. It finds the server and
+ * relays its answer, or execs ripgrep. For anything else it execs the Python client, which is the
+ * reference: comments name the Python code that each part follows.
  *
- * The process is short, so nothing is freed. The build defines the constants that the two clients
- * share, and HAS_SUBCOMMANDS for `hayfork`: see compiling.py. */
+ * The process is short-lived, so nothing is freed. The build defines the constants that the two
+ * clients share, and HAS_SUBCOMMANDS for `hayfork`: see compiling.py. */
 
 #define _GNU_SOURCE
 #define _FILE_OFFSET_BITS 64
@@ -22,7 +22,7 @@
 
 extern char **environ;
 
-/* Bytes that grow. A NUL follows the last. */
+/* A growable buffer of bytes, always followed by a NUL. */
 typedef struct {
     char *data;
     size_t size, room;
@@ -36,7 +36,7 @@ typedef struct {
 /* A search's command line: switches.Invocation. The lists of words end in NULL. */
 typedef struct {
     char **words; /* as typed */
-    char **args;  /* ripgrep's, with a free place before the first */
+    char **args;  /* ripgrep's, with a spare slot before them for the program */
     char **paths;
     const char *index_path;
     bool no_index, explain, navigates;

@@ -1,4 +1,4 @@
-/* Becoming the Python client. It is a script beside the launcher: see entry.resume. */
+/* Handing over to the Python client. It is a script beside the launcher: see entry.resume. */
 
 #include "launcher.h"
 
@@ -12,8 +12,8 @@ const char *command_name;
 static const char *const *handover_role;
 static char **handover_words;
 
-/* What Python is told, should it take over. The role, of at most three words, keeps it from doing
- * again what has been done. */
+/* Set the arguments for the Python client, in case it takes over. The role, of at most three words,
+ * tells it which steps are already done. */
 void set_handover(const char *const *role, char **words) {
     handover_role = role, handover_words = words;
 }
@@ -48,7 +48,7 @@ static const char *client_of(const char *launcher) {
     return NULL;
 }
 
-/* For a copy of the launcher, it is that of an `hfgrep` on PATH. NULL if there is none. */
+/* The Python client's path, or NULL. A copied launcher uses the one beside an `hfgrep` on PATH. */
 const char *python_client(void) {
     const char *client = client_of(own_path()), *rest = getenv("PATH"), *other;
     struct stat info;
@@ -68,8 +68,8 @@ void run_python(void) {
     for (*next++ = client; *role;) *next++ = *role++;
     memcpy(next, words, count * sizeof *words);
 
-    /* pip names the interpreter as it is, but the kernel would cut a long path, or one with a
-     * space. So the whole line is tried first. */
+    /* pip writes the interpreter's path unquoted in the #! line, and the kernel would cut a long
+     * path or one with a space. So the whole line is first tried as a path. */
     static char line[PATH_MAX + 4];
     int script = open(client, O_RDONLY | O_CLOEXEC);
     if (read(script, line, sizeof line - 1) > 0 && starts_with(line, "#!/")) {

@@ -1,4 +1,4 @@
-/* Becoming ripgrep: client/fallback.py, client/verdicts.py and programs/__init__.py. */
+/* Handing over to ripgrep: client/fallback.py, client/verdicts.py and programs/__init__.py. */
 
 #include "launcher.h"
 
@@ -91,14 +91,14 @@ static void consider_indexing(const Tree *trees, size_t count, bool has_outer_se
     if (!stat(format("%s/.git/index", tree->root), &info))
         for (off_t size = info.st_size; size > 0; size >>= 1) magnitude++;
     const char *min_files = setting("min_files");
-    if (min_files[strcspn(min_files, "'\\")]) leave_to_python(); /* which would quote them */
+    if (min_files[strcspn(min_files, "'\\")]) leave_to_python(); /* Python would escape these */
     const char *premises = format(" %d (%d, %s, '%s')\n", VERDICT_FORMAT, magnitude,
                                   is_forced ? "True" : "False", min_files);
     const char *folder = format("%s/decisions", cache_folder());
     const char *path = format("%s%s", folder, strrchr(tree->folder, '/'));
     if (verdict_holds(path, premises) || !python_client()) return;
 
-    mkdir(folder, 0700); /* in the cache, which exists since it told of ripgrep */
+    mkdir(folder, 0700); /* the cache exists, since ripgrep was found through it */
     int file = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0600);
     if (file < 0) return;
     const char *line = format(PENDING " -%s", premises);
@@ -128,8 +128,8 @@ static bool prepare_scan(const Search *search, const char *reason, const Tree *u
     return true;
 }
 
-/* A copy of the launcher may have lost its installation. It then tries each `rg` on PATH in turn.
- * Their number is passed on, in case one leads back to a launcher. */
+/* A copied launcher may not find the Python client. It then tries each `rg` on PATH in turn. The
+ * number tried so far goes in the environment, to avoid a loop if one is another launcher. */
 static void scan_alone(char **command) {
     const char *rest = getenv("PATH"), *const name = "HAYFORK_PASSED_RIPGREPS";
     int passed = getenv(name) ? small_number(getenv(name), '\0') : 0;
@@ -142,7 +142,8 @@ static void scan_alone(char **command) {
     }
 }
 
-/* `reason` is empty if the server has explained. The `unserved` trees have no server. */
+/* `reason` is empty if the server has printed the explanation. The `unserved` trees have no
+ * server. */
 void scan(const Search *search, const char *reason, const Tree *unserved, size_t count) {
     if (getenv(PROBING)) fail("this `rg` is Hayfork itself, not ripgrep");
     const char *brief = format("%.*s", MAX_REASON_BYTES, reason);
@@ -170,7 +171,7 @@ static int nameless_file(const char *text) {
     return file;
 }
 
-/* entry._run_ripgrep. Returns only with the reason why not. */
+/* entry._run_ripgrep. Returns only if the exec fails, with the reason. */
 const char *run_command(Buffer payload) {
     size_t count = 0;
     for (size_t i = 0; i < payload.size; i++) count += !payload.data[i];
@@ -178,7 +179,7 @@ const char *run_command(Buffer payload) {
     for (size_t i = 0; i < count; i++) command[i] = word += strlen(word) + 1;
 
     int config = *payload.data ? nameless_file(payload.data) : 0;
-    /* With no file of the server's there is none at all, since it has applied the user's. */
+    /* If the server sent no config, ripgrep gets none: the server has applied the user's. */
     const char *path = config > 0 ? format("/dev/fd/%d", config) : NULL;
     if (!count) errno = ENOENT;
     if (count && config >= 0)

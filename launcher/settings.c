@@ -4,7 +4,7 @@
 
 static const char *home(void) {
     const char *folder = getenv("HOME");
-    if (!folder || *folder != '/') leave_to_python(); /* which asks the user database */
+    if (!folder || *folder != '/') leave_to_python(); /* Python asks the user database */
     return folder;
 }
 
@@ -30,7 +30,7 @@ static char *plain_word(const char *text, size_t size, const char *edges) {
     return word;
 }
 
-/* What other characters are spaces, and their case, are for Python to say. */
+/* Outside printable ASCII, only Python knows what is a space and how case changes. */
 static const char *printable(const char *word) {
     for (const char *each = word; *each; each++)
         if (*each < ' ' || *each > '~') leave_to_python();

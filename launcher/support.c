@@ -39,7 +39,7 @@ char *format(const char *pattern, ...) {
     return text;
 }
 
-/* NULL if it cannot be opened. One that is not a small text file is Python's to judge. */
+/* NULL if it cannot be opened. Hands over to Python if it is not a small text file. */
 char *read_file(const char *path, struct stat *info) {
     int descriptor = open(path, O_RDONLY | O_NONBLOCK);
     if (descriptor < 0) return NULL;
@@ -57,7 +57,7 @@ bool write_all(int descriptor, const char *data, size_t size) {
         ssize_t written = write(descriptor, data, size);
         if (written >= 0) {
             data += written, size -= (size_t)written;
-        } else if (errno == EAGAIN) { /* whoever shares it has made it non-blocking */
+        } else if (errno == EAGAIN) { /* another process has made it non-blocking */
             poll(&(struct pollfd){descriptor, POLLOUT, 0}, 1, -1);
         } else if (errno != EINTR) {
             return false;

@@ -1,1 +1,1 @@
-"""Sending a search or a question to a tree's server, and doing without one."""
+"""Sending a search or a question to a tree's server, or answering it without a server."""

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 OnProgress = Callable[[int, int], None]
 
-# Of the trees of one question, so many read and embed in the background. One model serves them all.
+# How many of one question's trees are indexed in the background at once. They share one model.
 _TREES_AT_WORK = 2
 _OPEN_FILES_PER_TREE = 8
 
@@ -69,7 +69,7 @@ def ask(
 def left_out(
     targets: Sequence[Path], index_path: StrPath | None, on_progress: OnProgress | None
 ) -> tuple[Path, dict[str, str]]:
-    """Also the folder that the paths are from."""
+    """The folder that the paths are relative to, and why each omitted file is left out."""
     division, settings = _divided(targets, None, index_path), load_settings()
     while True:
         root, reasons = division.root, dict[str, str]()
@@ -102,7 +102,7 @@ def _ask_one(part: Part, question: Question, on_progress: OnProgress | None) -> 
         if "error" in reply:
             raise HayforkError(reply["error"])
         return Answer.from_json(reply["answer"])
-    # A server that does not answer holds the lock, so no other can start.
+    # A server that is running but does not answer still holds the lock, so no other can start.
     cause = obstacle(tree.index_folder)
     gets_server = reply == "absent" and _may_start_servers(settings) and not cause
     for readable_only in (False, True):
@@ -153,7 +153,11 @@ def _with_cause(answer: Answer, cause: str | None) -> Answer:
 
 
 def _put_to_work(parts: Sequence[Part], question: Question, settings: Settings) -> None:
-    """The same few trees are chosen until their work is done, so each is started only once."""
+    """Start background indexing for a few trees.
+
+    Running servers come first, so the same trees are chosen until they finish, and each is started
+    only once.
+    """
     room, vectors = min(_TREES_AT_WORK, settings.max_servers), _wants_vectors(question)
     for part in sorted(parts, key=lambda part: lock_holder(part.tree.index_folder) is None):
         tree, rules = part.tree, part.rules(settings, question)
@@ -195,12 +199,12 @@ def _searcher(part: Part, *, has_server: bool, readable_only: bool = False) -> "
 
 
 def _is_readable(answer: Answer) -> bool:
-    """A store is shared with processes that may read more than this one."""
+    """Whether this process may read every hit. Others that share the store may read more."""
     return all(_can_read(Path(answer.root, hit.path)) for hit in answer.hits)
 
 
 def _can_read(path: Path) -> bool:
-    """By opening it, since `os.access` knows nothing of a sandbox's rules."""
+    """Tests by opening the file, since `os.access` ignores a sandbox's rules."""
     try:
         os.close(open_to_read(path, follow=True))
     except OSError:

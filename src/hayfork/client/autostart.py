@@ -13,7 +13,7 @@ from hayfork.system.spawn import start_detached
 STARTED, STARTED_LATELY = "a server is being started", "a server was started a moment ago"
 LOG_NAME = "hayfork.log"
 _STARTED_NAME = "started.hf"
-# So that a server which cannot start, or keeps dying, is not started by every search.
+# The pause between starts, so that a server that keeps failing is not retried by every search.
 _PAUSE_SECONDS = 10
 
 
@@ -51,7 +51,7 @@ def start_server(
 
 
 def server_command(root: str, folder: str, *flags: str) -> list[str]:
-    """It keeps what the stored index, or else another worktree's, was told to leave out."""
+    """The command that starts a server, with the excludes of its index or of another worktree's."""
     try:
         manifest = read_manifest(Path(folder))
     except UnusableIndexError:

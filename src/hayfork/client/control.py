@@ -29,7 +29,7 @@ class Status:
     version: str | None = None
     files: int = 0  # that belong in the index
     indexed: int = 0
-    pending: int = 0  # changes that searches already see, but the index has not absorbed
+    pending: int = 0  # changes that searches already see, but that are not yet indexed
     index_bytes: int = 0
     watcher: str | None = None
     notes: tuple[str, ...] = ()  # what went wrong, and how to mend it
@@ -38,7 +38,7 @@ class Status:
     semantic_unread: int = 0
     semantic_chunks: int = 0
     semantic_embedded: int = 0
-    semantic_spent_seconds: float = 0  # of CPU time, on embedding that was not asked for
+    semantic_spent_seconds: float = 0  # CPU time spent on background embedding
     semantic_budget_seconds: float = 0
     semantic_seconds_left: float | None = None  # until the server stops embedding, if that is known
     semantic_hold: str = ""  # why the rest is not being embedded
@@ -67,7 +67,7 @@ def ask(folder: str, *request: bytes) -> dict[str, Any] | None:
 
 
 def read_status(folders: list[str]) -> Status:
-    """Of the first folder that has a server or an index."""
+    """The status of the first folder that has a server or an index."""
     status = _own_status(folders)
     semantic = Path(status.index_path, SEMANTIC_NAME)
     builder = builder_of(semantic / VECTORS_NAME)

@@ -29,7 +29,7 @@ class Sink(Protocol):
     def feed(self, data: bytes) -> None: ...
 
     def reset(self) -> None:
-        """Forget what was fed: the engine has failed, and another starts again."""
+        """Discard the output so far: the server has failed, and the search starts again."""
 
 
 class WholeOutput(list[bytes]):
@@ -56,7 +56,7 @@ class Declined:
     reason: str
     stderr: bytes = b""
     outdated: bool = False
-    failed: bool = False  # it is frozen or has gone
+    failed: bool = False  # the server is frozen or has exited
 
 
 class Deadline:
@@ -67,14 +67,17 @@ class Deadline:
         self._expire: Callable[[], None] | None = None
 
     def cancel(self) -> None:
-        """End it now, from another thread."""
+        """Expire the deadline now. Called from another thread."""
         self._is_cancelled = True
         if expire := self._expire:
             expire()
 
     @contextlib.contextmanager
     def enforced_by(self, interrupt: Callable[[], None]) -> Iterator[None]:
-        """Call `interrupt` when the time is up, and then raise whatever the body did."""
+        """Call `interrupt` when the time is up.
+
+        The timeout then replaces any error from the body.
+        """
         if self.seconds is None:
             yield
             return
@@ -102,7 +105,7 @@ class Deadline:
                 raise self.timeout_error() from None
 
     def check(self) -> None:
-        """For work in Python, which nothing else can interrupt."""
+        """Raise if the time is up. For work in Python, which cannot be interrupted."""
         if self._is_cancelled:
             raise HayforkError(_CANCELLED)
         if self.seconds is not None and time.monotonic() > self.began + self.seconds:
@@ -114,7 +117,8 @@ class Deadline:
         )
 
 
-# Set by a caller that cancels its calls, or whose time began to run before the backend's.
+# Set by a caller that needs to cancel its calls, or that started timing before it called the
+# backend.
 CALL_DEADLINE: ContextVar[Deadline | None] = ContextVar("CALL_DEADLINE", default=None)
 
 
@@ -141,7 +145,7 @@ def run_ripgrep(
 
 
 class Servers:
-    """Connections to servers, kept between searches. Each thread at work has its own."""
+    """Connections to servers, kept between searches. Each searching thread uses its own."""
 
     def __init__(self) -> None:
         self._idle: defaultdict[str, list[protocol.Channel]] = defaultdict(list)
@@ -201,7 +205,7 @@ class Servers:
             if not (kept and isinstance(error, ConnectionError)):
                 raise
             sink.reset()
-            return self._exchange(folder, request, sink, deadline)  # the kept one had gone stale
+            return self._exchange(folder, request, sink, deadline)  # the kept connection was dead
         with self._lock:
             self._idle[folder].append(channel)
         return frame[0], bytes(frame[1]), bytes(stderr)

@@ -1,5 +1,7 @@
-"""Getting ready for a plain ripgrep search. On the path of every unindexed search, so it
-imports next to nothing."""
+"""Getting ready for a plain ripgrep search.
+
+Every unindexed search loads this module, so it imports very little.
+"""
 
 import os
 
@@ -31,8 +33,9 @@ def prepare_scan(
 ) -> tuple[str, bytes]:
     """ripgrep's path, and what to print on stderr first.
 
-    If one of the `unserved` folders holds an index, or should, its server is started for
-    next time. So are those of the `others`, which `trees.other_trees` gives, as room allows.
+    `unserved` lists the roots and index folders where no server answered. If one has an index, or
+    should have, its server is started for the next search. So are the servers of `others`, from
+    `trees.other_trees`, as far as `max_servers` allows.
     """
     ripgrep = programs.ripgrep_for_scan()
     notes = ""
@@ -74,7 +77,7 @@ def start_several(
 
 
 def _refusal(folders: list[str]) -> str | None:
-    """A server may well be running, out of this process's reach."""
+    """The reason to give if a sandbox forbids sockets. A server may be running all the same."""
     from pathlib import Path
 
     from hayfork.storage import refuses_sockets
@@ -93,7 +96,7 @@ def _start_server(root: str | None, folder: str) -> tuple[str, str | None]:
 
 
 def _consider_indexing(path: str, index_folders: dict[str | None, str]) -> str:
-    """Have the tree's eligibility decided in the background, unless it is known."""
+    """Start a process that decides whether to index the tree, unless the verdict is cached."""
     if switches.is_off("autostart"):
         return "autostart is off"
     if not (root := repository_root(path) or (path if switches.is_forced() else None)):

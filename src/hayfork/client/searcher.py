@@ -118,7 +118,7 @@ class Searcher:
 def grep_by(
     searcher: Searcher, *, no_index: bool = False
 ) -> Callable[[list[str]], tuple[int, bytes, bytes]]:
-    """Its search in the form that navigation takes."""
+    """The searcher's `search`, wrapped as the callback that navigation expects."""
 
     def grep(args: list[str]) -> tuple[int, bytes, bytes]:
         done = searcher.search(["--no-index"] * no_index + args)

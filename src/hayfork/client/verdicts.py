@@ -15,7 +15,7 @@ from hayfork import switches, system
 FORMAT_VERSION = 1
 # Any other outcome is a reason not to index.
 PENDING, ELIGIBLE = "pending", "eligible"
-# These two only cover the time until there is an index.
+# PENDING and ELIGIBLE expire sooner: they are needed only until there is an index.
 BRIEF_SECONDS = 120
 LIFE_SECONDS = 3600
 
@@ -26,7 +26,7 @@ class Verdict:
         self._folder = f"{cache}/decisions"
         self._path = f"{self._folder}/{name}"
         try:
-            # A clone or a checkout that doubles the tree need not wait for the expiry.
+            # The rough size of Git's index. If a clone or checkout doubles it, the verdict is void.
             magnitude = os.stat(f"{root}/.git/index").st_size.bit_length()
         except OSError:
             magnitude = 0
@@ -57,7 +57,7 @@ class Verdict:
             return  # there is none
 
     def remove_expired(self) -> None:
-        """Those of every tree."""
+        """Remove the expired verdicts of all trees."""
         try:
             for entry in list(os.scandir(self._folder)):
                 if time.time() - entry.stat().st_mtime > LIFE_SECONDS:

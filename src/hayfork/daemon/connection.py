@@ -45,7 +45,7 @@ class Connection:
         return bytes(request)
 
     def view_difference(self) -> str | None:
-        """How the sender of the last request sees files otherwise than this process, if it does."""
+        """Why the client may not see the same files as this process, or None if it does."""
         return peers.difference(self._socket, self._sender_pid)
 
     def send(self, kind: int, payload: bytes | memoryview = b"") -> None:
@@ -65,7 +65,7 @@ class Connection:
         self.send(protocol.ERR, data)
 
     def show_life(self) -> None:
-        """Never blocks: a client that is not reading needs no reassurance."""
+        """Send a heartbeat. Never blocks: a client that is not reading does not need one."""
         if self.working and self._sending.acquire(blocking=False):
             try:
                 peers.offer(self._socket, bytes([protocol.ALIVE, 0, 0, 0, 0]))
@@ -75,7 +75,7 @@ class Connection:
                 self._sending.release()
 
     def hang_up(self) -> None:
-        """From any thread. The connection's own thread then finds it ended."""
+        """Safe to call from any thread. The connection's own thread then sees it closed."""
         with contextlib.suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
 

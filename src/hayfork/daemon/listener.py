@@ -1,7 +1,7 @@
 """Accepting clients, each on a thread of its own.
 
 The thread that accepts a client also serves it, while spare ones wait for the next. Starting or
-waking another thread for each client would add a tenth to a short search.
+waking another thread for each client would make a short search 10% slower.
 """
 
 import contextlib
@@ -23,7 +23,8 @@ from hayfork.system.locks import wait_until
 _log = logging.getLogger("hayfork")
 _MAX_CONNECTIONS = 128
 _MAX_SPARE_THREADS = 3
-# Waking the thread that shows life would take the interpreter from a search, so it lingers.
+# The heartbeat thread keeps ticking this long after a request. Waking it for each search would take
+# the GIL from that search.
 _LINGER_SECONDS = 120.0
 
 Handler = Callable[[Connection, list[bytes]], None]
@@ -92,7 +93,7 @@ class Listener:
         """The connection, if this thread is now to serve it."""
         with self._lock:
             if len(self._connections) >= _MAX_CONNECTIONS:
-                # An idle client reconnects; failing that, the one that has stalled longest goes.
+                # Drop an idle client, which can reconnect, or else the one stalled the longest.
                 oldest = min(list(self._connections), key=lambda c: (c.working, c.active_at))
                 if (
                     oldest.working
@@ -125,7 +126,10 @@ class Listener:
             connection.close()
 
     def _show_life(self) -> None:
-        """Lets a client tell a long search from a frozen server. Sleeps after a long idleness."""
+        """Send heartbeats, so that a client can tell a long search from a frozen server.
+
+        The thread sleeps once the server has been idle for `_LINGER_SECONDS`.
+        """
         while self._work_began.wait() and not self._closed.wait(protocol.ALIVE_SECONDS):
             if time.monotonic() - self._work_began_at > _LINGER_SECONDS:
                 self._work_began.clear()

@@ -1,4 +1,4 @@
-"""Telling one of our processes from a stranger that was later given its pid.
+"""Telling one of our processes from an unrelated one that later got the same pid.
 
 A record is a JSON object: `format`, and the fields of `ProcessRecord`.
 """
@@ -70,7 +70,7 @@ def recorded_process(folder: Path) -> psutil.Process | None:
 
 
 def end_recorded_process(folder: Path) -> bool:
-    """Says whether there was one. No other process is ever signalled."""
+    """End the recorded process, and return whether there was one. No other is ever signalled."""
     if (process := recorded_process(folder)) is None:
         return False
 

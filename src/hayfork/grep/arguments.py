@@ -52,7 +52,7 @@ def _with_opposites(*names: str) -> set[str]:
     return {*names, *(f"no-{name}" for name in names)}
 
 
-# They decide which files are searched, by name alone.
+# Flags that decide which files are searched, by name alone.
 _SELECTING = {
     "glob", "iglob", "ignore-file", "max-depth", "maxdepth", "type", "type-add", "type-clear",
     "type-not",
@@ -62,8 +62,8 @@ _SELECTING = {
     "ignore-vcs", "one-file-system", "require-git",
 )  # fmt: skip
 
-# With these a file that does not match still prints nothing, and every match is still found
-# in the text that was indexed.
+# Flags that allow the index: with them a file that does not match still prints nothing, and every
+# match is still in the text that was indexed.
 _NARROWABLE = {
     "after-context", "before-context", "color", "colors", "context", "context-separator", "count",
     "count-matches", "dfa-size-limit", "field-context-separator", "field-match-separator",
@@ -77,7 +77,7 @@ _NARROWABLE = {
     "multiline", "multiline-dotall", "search-zip", "sort-files", "text", "trim",
 )  # fmt: skip
 
-# They say how patterns are read, as fields of `Patterns`.
+# Flags that say how patterns are read, as fields of `Patterns`.
 _MATCHING: dict[str, dict[str, object]] = {
     "case-sensitive": {"case": Case.SENSITIVE},
     "ignore-case": {"case": Case.INSENSITIVE},
@@ -108,7 +108,7 @@ _WHY_SCANNED = {
     "pre": "changes the text that is searched",
     "stats": "counts files that do not match",
 }
-# Each only undoes a flag that has forced a scan already.
+# These can be ignored: each only undoes a flag that would have forced a scan already.
 _IDLE = {"no-config", "no-encoding", "no-include-zero", "no-invert-match", "no-pre", "no-stats"}
 KNOWN_FLAGS = frozenset({
     *_LETTERS.values(), *_SELECTING, *_NARROWABLE, *_MATCHING, *_WHY_SCANNED,
@@ -126,7 +126,7 @@ class Arguments:
     matching: list[Flag] = field(default_factory=list)
     others: list[Flag] = field(default_factory=list)
     engine: Engine = Engine.DEFAULT
-    names: set[str] = field(default_factory=set)  # of the others
+    names: set[str] = field(default_factory=set)  # of the flags in `others`
 
     def has(self, *names: str) -> bool:
         """Whether any of the flags was given, even if a later one undoes it."""
@@ -240,7 +240,7 @@ def _read_lines(name: str, cwd: str) -> list[str]:
         text = data.decode()
     except (OSError, UnicodeDecodeError) as error:
         raise NeedsScan(f"{name} cannot be read as UTF-8") from error
-    # A NUL cannot be passed on, and Python strips the separators where ripgrep does not.
+    # A NUL cannot go in an argument, and Python strips \x1c to \x1f where ripgrep does not.
     if len(data) > _MAX_FILE_BYTES or any(odd in text for odd in "\0\x1c\x1d\x1e\x1f"):
         raise NeedsScan(f"{name} is too large, or holds control characters")
     *lines, last = os.fsdecode(data).split("\n")

@@ -20,7 +20,8 @@ from hayfork.grep.site import Site
 
 _log = logging.getLogger("hayfork")
 
-# Changes come in bursts, and searches cover them meanwhile, so the writer waits for a lull.
+# Changes come in bursts, and searches see them before they are indexed, so the writer waits for a
+# pause.
 _QUIET_SECONDS = 0.1
 _MAX_WAIT_SECONDS = 1.0
 _CHECK_SECONDS = 5.0
@@ -56,7 +57,7 @@ class LiveIndex:
         self._searchable = self._built = False
         self._wake, self._retry, self._stopping = (threading.Event() for _ in range(3))
         self._updated = threading.Condition()
-        self._requested = self._served = 0  # counts of wakings, and of those since answered
+        self._requested = self._served = 0  # how many updates were requested, and how many done
         self._failures = 0
         self._flush_wanted = False
         self._fault: str | None = None  # what stops the writer now
@@ -214,7 +215,7 @@ class LiveIndex:
                 began = time.monotonic()
                 self._update(writer)
                 warm_up.learn_usual_rules(tree)
-                # At most half the time, however fast the tree changes.
+                # Spend at most half the time on updates, however fast the tree changes.
                 rest_until = 2 * time.monotonic() - began
 
     def _wait_for_lull(self, earliest: float) -> None:
@@ -243,7 +244,7 @@ class LiveIndex:
             raise _StopError
 
     def _say(self, notice: str, *, trace: bool = False) -> None:
-        """Once in the log, and once to whoever searches next."""
+        """Log the notice, and show it once to the next client that searches."""
         _log.warning(notice, exc_info=trace)
         self._unsaid.append(notice)
 

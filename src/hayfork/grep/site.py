@@ -1,4 +1,4 @@
-"""What is indexed, where the index is kept, and with what."""
+"""What is indexed, where the index is kept, and which ripgrep and settings are used."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

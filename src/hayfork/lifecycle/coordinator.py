@@ -1,4 +1,4 @@
-"""Following the working folder: decide about its tree, and keep one supervisor for it."""
+"""Deciding whether to index the working folder's tree, and keeping one supervisor for it."""
 
 import re
 import threading
@@ -14,7 +14,7 @@ from hayfork.lifecycle.events import Listener
 from hayfork.lifecycle.supervisor import POLL_SECONDS, Readiness, State, Supervisor
 from hayfork.settings import Settings
 
-# A server whose disk is full is neither ready nor failed.
+# The longest wait for a warm start. A server with a full disk neither becomes ready nor fails.
 WARM_START_SECONDS = 300.0
 _SETTLED = ("ineligible", "ready", "fallback", "closed")
 _WILDCARD = re.compile(r"[*?\[\]{}]")
@@ -35,9 +35,9 @@ class Coordinator:
     def __init__(self, settings: Settings, report: Listener) -> None:
         self._settings, self._report = settings, report
         self._changed = threading.Condition()
-        # Held while one supervisor gives way to the next, so two never want the same tree.
+        # Held while one supervisor replaces another, so that two never manage the same tree.
         self._handover = threading.Lock()
-        self._attempt = self._decided_attempt = 0  # tokens, which only rise
+        self._attempt = self._decided_attempt = 0  # attempt numbers, which only increase
         self._cwd = ""
         self._looked_at = self._warm_until = 0.0
         self._decision: Decision | None = None
@@ -76,11 +76,14 @@ class Coordinator:
         return self.status()
 
     def wait_if_warm(self) -> None:
-        """Only for a start: a server that falls behind later holds up no search."""
+        """With warm start on, wait for the server's first readiness.
+
+        Later delays block no search.
+        """
         with self._changed:
             until = self._warm_until
             if (call := CALL_DEADLINE.get()) and call.seconds:
-                until = min(until, call.began + call.seconds / 2)  # the rest is for ripgrep
+                until = min(until, call.began + call.seconds / 2)  # leave half for ripgrep
             if (left := until - time.monotonic()) > 0 and self.wait(left).state in _SETTLED:
                 self._warm_until = 0.0
 
@@ -99,7 +102,7 @@ class Coordinator:
         return supervisor
 
     def other_trees(self, invocation: switches.Invocation, cwd: str) -> list[tuple[str, str]]:
-        """The indexed trees of a search that goes beyond this one's. Any server can lead it."""
+        """The indexed trees of a search that reaches outside this tree. Any server can lead it."""
         if switches.off_switch() or self.status().state not in ("ineligible", "indexing", "ready"):
             return []
         found = trees.other_trees(invocation, cwd, [])
@@ -108,7 +111,7 @@ class Coordinator:
         folders = trees.named_folders(invocation.paths, cwd)
         if all(trees.is_within(folder, supervisor.root) for folder in folders):
             return []
-        # Its own is the supervisor's to start.
+        # Only the supervisor may start this tree's server, so leave the tree out until it is ready.
         return [tree for tree in found if tree[0] != supervisor.root or supervisor.state == "ready"]
 
     def close(self) -> None:
@@ -146,7 +149,7 @@ class Coordinator:
             supervisor.close()
 
     def _notice_new_index(self) -> None:
-        """The user may index or serve a tree that was passed over."""
+        """The user may since have indexed or served a tree that was found ineligible."""
         if time.monotonic() - self._looked_at < POLL_SECONDS:
             return
         self._looked_at = time.monotonic()

@@ -27,7 +27,7 @@ _WSL_SHARE = re.compile(r"[\\/]{2}(\?[\\/]UNC[\\/])?wsl(\$|\.localhost)[\\/]", r
 @dataclass(frozen=True, slots=True)
 class Decision:
     root: str
-    outcome: str  # ELIGIBLE, "disabled", "failed", or a skip
+    outcome: str  # ELIGIBLE, "disabled", "failed", or "skipped_..."
     disabled_reason: str | None = None
     file_count: int | None = None
     error: str | None = None
@@ -84,7 +84,7 @@ def decide(cwd: str, settings: Settings) -> Decision:
         return Decision(indexed, ELIGIBLE)
     forced, root = switches.is_forced(), tree_root(cwd)
     if not root and (not forced or is_too_wide(cwd)):
-        if forced or repository_root(cwd) == cwd:  # or each search from a shell would ask again
+        if forced or repository_root(cwd) == cwd:  # else each shell search would decide again
             Verdict(cwd, index_folder(cwd)).write("skipped_no_gitroot")
         return Decision(cwd, "skipped_no_gitroot")
     root = root or cwd

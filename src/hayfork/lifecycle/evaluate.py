@@ -1,6 +1,6 @@
 """`python -m hayfork.lifecycle.evaluate ROOT`: decide about a tree, and start its server.
 
-A search from a shell leaves this to a process of its own, and goes on to run ripgrep.
+A search from a shell starts this as a separate process, and runs ripgrep without waiting.
 """
 
 import os
@@ -38,7 +38,7 @@ def evaluate(root: str) -> events.StartupEvent:
 
 
 def leave_caller() -> None:
-    """The searcher's caller may be waiting for a pipe or a lock that was inherited."""
+    """Close inherited files. The program that ran the search may be waiting on a pipe or lock."""
     os.closerange(3, _MAX_DESCRIPTORS)
     os.chdir("/")
 

@@ -20,7 +20,7 @@ from hayfork.system import make_private_folder, open_private
 _log = logging.getLogger("hayfork")
 # 1: first layout.
 _FORMAT_VERSION = 1
-# A full log replaces the one before it, so there is never much over twice this.
+# A full log is renamed over the previous one, so the two take about twice this at most.
 LOG_BYTES = 512 << 10
 
 ServerErrorType = Literal["spawn_failed", "abnormal_exit", "killed", "disappeared", "restart_limit"]

@@ -52,5 +52,5 @@ def _becomes_ready(folder: str) -> bool:
 
 if __name__ == "__main__":
     leave_caller()
-    with contextlib.suppress(HayforkError):  # another is at work, or the settings are unsound
+    with contextlib.suppress(HayforkError):  # another is running, or the settings are invalid
         start_servers(sys.argv[1:])

@@ -1,4 +1,4 @@
-"""Keeping one tree served: start or reuse its server, follow its readiness, and give up on it."""
+"""Keeping one tree's server running: start or reuse it, poll it, and restart it a few times."""
 
 import logging
 import os
@@ -29,11 +29,11 @@ MAX_RESTARTS = 3
 _FIRST_POLL_SECONDS = 0.1
 _STOP_SECONDS = 5.0
 _LOG_TAIL_BYTES = 1000
-_REFUSED = 2  # the exit code of a server that could not begin, and said why
+_REFUSED = 2  # the exit code of a server that could not start, and logged why
 
 
 def probe(folder: str) -> tuple[Readiness, dict[str, Any]]:
-    """The server's readiness, and all that it said."""
+    """The server's readiness, and its whole status reply."""
     try:
         reply = control.ask(folder, b"status", b"searchable")
     except (HayforkError, ValueError):
@@ -44,7 +44,7 @@ def probe(folder: str) -> tuple[Readiness, dict[str, Any]]:
 
 
 class Supervisor:
-    """Its thread alone changes its state. `on_change` is called after each poll."""
+    """Only its own thread changes its state. `on_change` is called after each poll."""
 
     def __init__(
         self,
@@ -120,7 +120,7 @@ class Supervisor:
                 self._report_startup("started" if self.owns_server else "reused")
             self.state = "ready" if self.readiness == "ready" else "indexing"
         elif self._child or lock_holder(Path(self.folder)):
-            # A server is on its way in or out, or `hayfork index` is at work.
+            # A server is starting or stopping, or `hayfork index` is running.
             if self.state == "ready" or not self._child:
                 self.state = "indexing"
         elif not (self._may_start and os.path.isdir(self.root)):
@@ -170,7 +170,7 @@ class Supervisor:
             self._fail("killed" if killed else "abnormal_exit", exit_code, message)
 
     def _last_words(self) -> str:
-        """The server's own closing message. A traceback, which could quote a search, is not one."""
+        """The server's last error message. Never a traceback, which could quote a search."""
         try:
             tail = self._log_path.read_bytes()[-_LOG_TAIL_BYTES:].decode(errors="replace")
         except OSError:
@@ -197,7 +197,7 @@ class Supervisor:
         try:
             child.wait(_STOP_SECONDS)
         except subprocess.TimeoutExpired:
-            child.kill()  # every file of an index is whole or absent
+            child.kill()  # safe, since index files are written atomically
             child.wait()
 
     def _report_startup(self, outcome: str, error: str | None = None) -> None:

@@ -69,7 +69,7 @@ class Asking:
         return self._searcher.fault or next(iter(self.background.notes), None)
 
     def _command(self, connection: Connection, request: AskRequest) -> tuple[int, bytes]:
-        """The whole of `hayfork ask`, so that the client need import nothing."""
+        """Run all of `hayfork ask` here, so that the client need import nothing."""
         try:
             options = parser.parse(request.words)
             targets, missing = parser.targets_of(options, request.cwd)
@@ -102,6 +102,6 @@ class Asking:
         return answer
 
     def _settings(self, environ: Mapping[str, str]) -> Settings:
-        """The asker's, but within the budget that the server was given."""
+        """The client's settings, with `max_cpu` capped at the server's own."""
         settings = load_settings(environ)
         return replace(settings, max_cpu=min(settings.max_cpu, self._site.settings.max_cpu))

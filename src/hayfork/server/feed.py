@@ -15,12 +15,13 @@ if TYPE_CHECKING:
     from hayfork.grep.index.snapshot import Snapshot
     from hayfork.grep.live.tree import Tree
 
-# Up to here, a walk adds about 10 ms to a question, and the text index would take 125 MB.
+# A tree this small is walked for each question. That adds about 10 ms, whereas loading the text
+# index would take 125 MB.
 _WALKED_FILES = 100
 
 
 class WatchedFeed:
-    """Walks the tree whenever the text index cannot speak for it, as while Numba compiles.
+    """Walks the tree whenever the text index cannot list it, as while Numba compiles.
 
     `tree` is told whether the text index is worth loading.
     """
@@ -51,7 +52,7 @@ class WatchedFeed:
 
     def _watched_news(self) -> News:
         tree = self._tree(self._is_large)
-        # Not before: these load Numba, which a question must not wait for.
+        # Imported late: these load Numba, which a question must not wait for.
         from hayfork.grep.index.arrays import ids_of, padded
         from hayfork.grep.kernels.stamps import NO_STAMP
         from hayfork.grep.live.lister import Selection
@@ -74,8 +75,8 @@ class WatchedFeed:
             self._files, self._listed = files, frozenset(names(ids_of(files)))
         if is_new or seen is None:
             return News(self._listed)
-        # A changed file is doubted until the text index has read it, and then has another stamp.
-        # That says nothing if it had none, or was doubted already.
+        # A changed file is doubted until the text index rereads it, and then its stamp differs.
+        # Files that had no stamp, or were doubted last time, may have changed without showing that.
         suspects = [doubted, seen[2]]
         if snapshot is not seen[1]:
             old, new = (padded(each.stamps, len(files), NO_STAMP) for each in (seen[1], snapshot))

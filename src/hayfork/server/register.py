@@ -1,4 +1,4 @@
-"""Keeping the register that `trees` reads."""
+"""Updating the list of indexed trees, which `trees` reads."""
 
 import contextlib
 import os
@@ -14,7 +14,7 @@ _WAIT_SECONDS = 2.0
 
 
 def register_tree(root: Path) -> None:
-    if trees.holds_index(index_folder(str(root))):  # else it is kept in a folder of the user's
+    if trees.holds_index(index_folder(str(root))):  # else it is in an --index-path folder
         update_register(str(root))
 
 

@@ -25,7 +25,7 @@ def search_request(fields: list[bytes]) -> Request:
 
 
 def part_request(request: Request) -> list[bytes]:
-    """A part of a search, as one server sends it to another. A search's fields follow its own."""
+    """A part of a search, as one server sends it to another: two fields, then a search's fields."""
     env = ("=" + request.env[name] if name in request.env else "" for name in protocol.VARIABLES)
     fields = request.cwd, str(os.stat(request.cwd).st_ino), "", "pipe", "", *env, *request.args
     return [b"part", b"files" * request.needs_files, os.fsencode("\0".join(fields))]
@@ -42,7 +42,7 @@ def ask_request(fields: list[bytes]) -> AskRequest:
 
 
 def _from_known_folder(fields: list[bytes], least: int) -> list[str]:
-    """The fields but the working folder's inode."""
+    """Check the working folder's inode, and return the other fields."""
     if len(fields) < least:
         raise HayforkError(NOT_UNDERSTOOD)
     words = os.fsdecode(b"\0".join(fields)).split("\0")

@@ -14,7 +14,7 @@ from hayfork.storage import lock_holder
 from hayfork.system import make_private_folder
 from hayfork.system.pointers import make_pointer, read_pointer, touch_pointer
 
-# A search of several trees evicts no server that was used this lately.
+# A search of several trees evicts no server that was used within this time.
 _IN_USE_SECONDS = 300
 
 

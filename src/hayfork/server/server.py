@@ -1,4 +1,4 @@
-"""A server's life: own the index, answer requests, and stop when there is no more need."""
+"""The server: it locks the index, answers requests, and stops when it is no longer needed."""
 
 import contextlib
 import json
@@ -146,7 +146,7 @@ class Server:
                     b"the server is of an older version, and is being replaced",
                 )
             raise HayforkError(f"the server is of another version ({__version__})")
-        # First, so that a server which nobody can use goes idle.
+        # Checked before `_used_at` is set, so that a server which no client can use times out.
         if operation in protocol.FILE_OPERATIONS and (difference := connection.view_difference()):
             raise HayforkError(f"{protocol.OTHER_VIEW} ({difference})")
         self._used_at = time.monotonic()

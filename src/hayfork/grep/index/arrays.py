@@ -32,7 +32,7 @@ def as_array(data: bytes) -> NDArray[np.uint8]:
 
 
 def from_integers(values: Iterable[int], dtype: DTypeLike) -> NDArray[Any]:
-    """For a few 64-bit integers, or records of them. `np.array` would show in a search's time."""
+    """For a few 64-bit integers, or records of them. `np.array` would slow a search measurably."""
     return np.frombuffer(array("q", values), dtype)
 
 

@@ -13,7 +13,7 @@ from hayfork.grep.index.segment import Segment
 from hayfork.settings import Settings
 from hayfork.system.users import usable_cores
 
-# The interpreter with Numba and its compiler, and what each file of the tree costs in tables.
+# Memory for the interpreter with Numba and its compiler, and for each file's table entries.
 _BASE_MEMORY_MB = 230
 _MEMORY_PER_FILE_BYTES = 160
 # More threads than this mostly wait for the GIL between files.

@@ -15,16 +15,17 @@ from hayfork.grep.kernels.machine import PADDING_BYTES
 from hayfork.grep.kernels.records import SIGNATURE_BITS, TRIGRAM_BITS
 
 BLOCK_BYTES = 4096
-# Past about 64 MB a file's blocks grow instead of multiplying, so that it fits one segment.
+# Past about 64 MB a file gets larger blocks instead of more, so that it fits one segment.
 _MAX_FILE_BLOCKS = 16384
-# ripgrep looks for a NUL in all that its first full read brings, which is 64 KB.
+# ripgrep looks for a NUL in its first full read, of 64 KB, so it always sees one this early.
 _EARLY_NUL_BYTES = 32 << 10
-# A line too long for a chunk is cut with this overlap: four folded characters and a broken one.
+# A line too long for a chunk is cut with this overlap, which has room for four characters and part
+# of a fifth.
 _OVERLAP_BYTES = 16
 _KEYS = 1 << TRIGRAM_BITS
 _BLOCKS, _POSTINGS, _OFFSET, _LINE, _FLAGS = range(5)  # the fields of extract.PROGRESS
 
-# A segment of size 1 needs about this much while it is built. Sizes scale it.
+# Building a segment of size 1 takes about this much. The three limits scale with the size.
 MEMORY_PER_SIZE_MB = 100
 BLOCKS_PER_SIZE = 32768
 _POSTINGS_PER_SIZE = 9 << 20
@@ -67,7 +68,7 @@ class SegmentBuilder:
                 raise OSError("too large to index now")
             flags |= self._add_text(self._decoded_chunks(descriptor, size, hasher.update), size)
         except (OSError, UnicodeError):
-            # Signature bits that are left behind only make later blocks admit more.
+            # Signature bits that are left behind cause only false positives in later blocks.
             self._progress[_BLOCKS], self._progress[_POSTINGS] = first_block, first_posting
             raise
         finally:
@@ -162,7 +163,7 @@ class SegmentBuilder:
                 elif chunk.startswith(codecs.BOM_UTF8):
                     self._progress[_FLAGS] |= records.HAS_BOM
                     chunk = chunk[len(codecs.BOM_UTF8) :]
-                # ripgrep first reads three bytes alone, and searches a line that ends in them.
+                # ripgrep's first read is three bytes. A line that ends there is still searched.
                 elif chunk.find(b"\0", 0, _EARLY_NUL_BYTES) >= 0 and b"\n" not in chunk[:3]:
                     self._progress[_FLAGS] |= records.EARLY_NUL
             yield (decoder.decode(chunk, is_last).encode() if decoder else chunk), is_last

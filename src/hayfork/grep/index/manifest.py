@@ -52,7 +52,7 @@ def read_manifest(folder: Path) -> Manifest | None:
         raise UnusableIndexError("has a damaged manifest")
     fields = json.loads(body)
     if (version := fields.pop("format")) == 1:
-        # Its segments are rebuilt. Its root and what it leaves out still hold.
+        # Its segments are rebuilt. Its root and excludes still apply.
         return Manifest(fields["root"], fields["exclude"], {}, {})
     if version != FORMAT_VERSION:
         raise UnusableIndexError(f"has format {version}, and this Hayfork reads {FORMAT_VERSION}")

@@ -64,7 +64,10 @@ class PathTable:
         return self.add(nul_terminated(paths))
 
     def described(self) -> tuple[Ids, NDArray[np.uint8]]:
-        """By path id, the id of its folder and its traits. The folders are added for that."""
+        """By path id, the id of its folder and its traits.
+
+        Adds any missing folders to the table.
+        """
         parents, traits = self._described
         if len(parents) == self._count:
             return parents, traits
@@ -83,7 +86,7 @@ class PathTable:
         return self.joined(ids).split(b"\0")[:-1]
 
     def order(self, ids: Ids) -> list[int]:
-        """The places in `ids`, as `rg --sort path` comes to them: by name within each folder."""
+        """The positions in `ids`, in the order of `rg --sort path`: by name within each folder."""
         keys = [path.replace(b"/", b"\0") for path in self.split(ids)]
         return sorted(range(len(keys)), key=keys.__getitem__)
 

@@ -14,10 +14,10 @@ from hayfork.grep.pattern import ANY, And, Plan, Text
 
 # A prefix of a required text is required too, and more n-grams than these prune no better.
 _MAX_TEXT_BYTES = 64
-# Room for pieces is kept after a search that found few, as mapping it anew would show in its time.
+# After a search with few pieces their buffer is kept, since mapping a new one is slow.
 _FEW_PIECES = 4096
 EVERYWHERE = np.zeros(0, np.bool_)
-# One 4-gram is in the signatures of a third of the blocks.
+# A text this short rules out little: one 4-gram is in the signatures of a third of the blocks.
 _WEAK_TEXT_BYTES = 4
 _spare_room: deque[NDArray[np.void]] = deque(maxlen=1)
 
@@ -96,6 +96,7 @@ class Hits:
                 )  # fmt: skip
         if count > _FEW_PIECES:
             return pieces[:count]
-        found = np.frombuffer(bytearray(pieces[:count].tobytes()), PIECE)  # `copy` goes by field
+        # `copy` is slow on records.
+        found = np.frombuffer(bytearray(pieces[:count].tobytes()), PIECE)
         _spare_room.append(pieces)
         return found

@@ -34,7 +34,7 @@ def chunks(descriptor: int, size: int) -> Iterator[tuple[bytes, bool]]:
     """The file's bytes, and whether each part is the last."""
     done, is_last = 0, False
     while not is_last:
-        # One byte more than is due, to learn in the same call whether the size is true.
+        # Ask for one byte too many, to learn in the same call whether the file has grown.
         wanted = min(CHUNK_BYTES, size + 1 - done)
         chunk = os.read(descriptor, wanted)
         done, is_last = done + len(chunk), len(chunk) < wanted

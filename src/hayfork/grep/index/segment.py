@@ -29,7 +29,7 @@ _DTYPES: tuple[Any, ...] = ("u1", FILE, HASH, BLOCK, "<u2", "<i4", "<i4", "u1", 
 
 
 def file_hasher(seed: int) -> xxhash.xxh3_128:
-    """The seed is random, so that a branch cannot bring a file that was made to collide."""
+    """The seed is random, so that nobody can craft a file whose hash collides with another's."""
     return xxhash.xxh3_128(seed=seed)
 
 
@@ -43,8 +43,9 @@ class Segment:
     file_of_block: NDArray[np.uint16]
     keys: NDArray[np.int32]  # the hashes of the trigrams that occur, ascending
     offsets: NDArray[np.int32]  # where each key's list starts in `postings`, and the last ends
-    # A list as long as a bitmap of the files is that bitmap. A shorter one holds the gaps
-    # between file numbers: one byte, or two big-endian bytes with the top bit set.
+    # Each key's list of files. If it has the size of a bitmap of the files, it is that bitmap. A
+    # shorter one holds the gaps between file numbers: one byte, or two big-endian bytes with the
+    # top bit set.
     postings: NDArray[np.uint8]
     # A row for each hash of a 4-gram, a bit for each block. Stored this way round, a probe
     # reads a few short rows and not every block's signature.

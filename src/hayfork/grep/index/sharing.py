@@ -32,7 +32,8 @@ def shared_layers(
 ) -> Iterator[Layer]:
     """Stored layers for some of the `missing` files, which are unmarked as they are found.
 
-    A segment is taken only if it is mostly alive, or it would be merged away at once.
+    A segment is taken only if most of it applies to this tree. Otherwise it would be merged away at
+    once.
     """
     for folder, name, checksum in _segments_of_siblings(root):
         if not missing.any():
@@ -40,7 +41,8 @@ def shared_layers(
         if store.holds_name(name):
             continue
         try:
-            # Before it is linked, which makes every server that has it check it again.
+            # Checked before linking, since a new link makes each server that uses the segment
+            # verify it again.
             with (folder / name).open("rb") as file:
                 if _missing_part(Segment.map(file.fileno()), paths, missing).is_mostly_dead():
                     continue
@@ -59,7 +61,7 @@ def shared_layers(
 
 
 def _segments_of_siblings(root: str) -> Iterator[tuple[Path, str, str]]:
-    """Each one's folder, name and checksum. One that several have is offered once."""
+    """Each one's folder, name and checksum. A segment that several share is yielded once."""
     seen = set()
     for folder, manifest in manifests_of_siblings(root):
         for name, checksum in manifest.segments.items():

@@ -23,7 +23,7 @@ class Layer:
         return np.extract(self.path_ids != TOMBSTONE, self.path_ids)
 
     def weights(self) -> tuple[int, int]:
-        """Files plus blocks: those still alive, and all."""
+        """The number of files plus blocks: without the tombstones, and with them."""
         files, blocks = self.segment.files, len(self.segment.blocks)
         each = np.diff(files["first_block"], append=blocks) + 1
         return int(each[self.path_ids != TOMBSTONE].sum()), len(files) + blocks
@@ -47,7 +47,7 @@ class Snapshot:
         return held
 
     def unchanged(self, ids: Ids, paths: PathTable, root_descriptor: int) -> NDArray[np.bool_]:
-        """Which files their stamps prove to be as they were indexed."""
+        """Which files are unchanged since they were indexed, judging by their stamps."""
         same = self.holds(ids)
         expected = self.stamps[ids[same]]
         same[same] = (paths.stamps(root_descriptor, ids[same]) == expected) & (expected != NO_STAMP)

@@ -34,7 +34,7 @@ class _Mapped:
 
 
 class Store:
-    """Written by the holder of the folder's lock alone."""
+    """Only the process that holds the folder's lock may write."""
 
     def __init__(self, folder: Path, root: str, exclude: Sequence[str]) -> None:
         self.folder = folder
@@ -42,12 +42,12 @@ class Store:
         self._saved: dict[Segment, tuple[str, str]] = {}  # to file name and checksum
         self._restamped: dict[Segment, str] = {}  # to the checksum of its file of stamps
         self._manifest: Manifest | None = None
-        self._mapped: dict[str, _Mapped] = {}  # by path; replaced whole, for searches read it
+        self._mapped: dict[str, _Mapped] = {}  # by path; replaced whole, since searches read it
         self._manifest_stamp: Stamp | None = None
         self._verifying = threading.Lock()
 
     def load(self) -> tuple[list[Segment], str | None]:
-        """The segments that are sound, and what was wrong with the rest, if anything was."""
+        """The valid segments, and what was wrong with the rest, if anything was."""
         try:
             manifest = read_manifest(self.folder)
         except UnusableIndexError as error:
@@ -74,7 +74,7 @@ class Store:
         return self._map(name, publish(self.folder / name, segment.serialized()), verify=False)
 
     def link(self, source: Path, checksum: str) -> Segment:
-        """Give another index's segment a name here, so that it outlasts that index."""
+        """Hard-link another index's segment into this folder, so that it outlasts that index."""
         (self.folder / source.name).unlink(missing_ok=True)
         os.link(source, self.folder / source.name)
         return self._map(source.name, checksum, verify=True)
@@ -128,7 +128,7 @@ class Store:
         return sum(mapped.stamp[1] for mapped in self._mapped.values())
 
     def _verify_again(self, path: str, mapped: _Mapped) -> bool:
-        """A link that another worktree makes or removes changes the ctime, as a write does."""
+        """Verify the checksum if only the ctime changed, as when another worktree links to it."""
         with self._verifying, contextlib.suppress(OSError), open(path, "rb") as file:
             stamp = stamp_of(stat(file.fileno()))
             is_new_ctime = stamp != mapped.stamp and stamp[:3] == mapped.stamp[:3]

@@ -80,7 +80,7 @@ def add_text(
         progress.offset += stop - start
         progress.line += count_newlines(base + start, base + stop)
         row, bit = (progress.blocks >> 6) * SIGNATURE_BITS, 1 << (progress.blocks & 63)
-        # The last 4-gram takes in a byte from beyond the block, which only sets a spare bit.
+        # The last 4-gram takes in a byte from beyond the block, which only sets an extra bit.
         for address in range(base + start, base + _fold(text, start, stop, progress) - 2):
             gram = load_4_bytes(address)
             signatures[np.uint64(row + signature_bit(gram))] |= bit

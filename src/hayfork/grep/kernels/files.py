@@ -1,4 +1,4 @@
-"""The system's calls for files and time, as kernels make them.
+"""System calls for files and time, callable from the kernels.
 
 `root` is from `system.files.open_folder`, a path is the address of NUL-terminated bytes, and
 `scratch` is the address of memory that the call may use: SCRATCH_BYTES to open a file, and
@@ -145,8 +145,8 @@ if sys.platform == "linux":
         return _status(descriptor, empty_path, _EMPTY_PATH, scratch)
 
 elif sys.platform != "win32":
-    # macOS. Were this layout wrong, no stamp would match and ripgrep would read every file.
-    # On an Intel Mac, the bare names fill in an older one.
+    # macOS. Were this layout wrong, no stamp would match and ripgrep would read every file. On an
+    # Intel Mac, the functions without the suffix use an older layout.
     _LAYOUT = "$INODE64" if sys.platform == "darwin" and platform.machine() == "x86_64" else ""
     _fstat = external(f"fstat{_LAYOUT}", _int, _int, _long)
     _fstatat = external(f"fstatat{_LAYOUT}", _int, _int, _long, _long, _int)

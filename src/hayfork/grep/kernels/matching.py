@@ -1,6 +1,6 @@
 """Finding the matches in a piece of a file, as ripgrep's leftmost-first search would.
 
-Literals are either the whole pattern, or only point out the lines on which to try a regex.
+Literals are either the whole pattern, or only select the lines on which to try a regex.
 """
 
 import numpy as np

@@ -15,8 +15,8 @@ STYLE_FIELDS = (
     "mode", "with_path", "heading", "line_numbers", "column", "byte_offset", "color", "null",
     "per_match", "only_matching", "max_columns", "max_count", "before", "after", "crlf",
     "path_separator",
-    # The addresses and sizes of what ends a field of a match or of context, what marks a gap
-    # between lines, and what parts two files.
+    # The addresses and sizes of the separators: after a field of a matching line, after a field of
+    # a context line, between lines that are not adjacent, and between files.
     "match_mark", "match_mark_size", "context_mark", "context_mark_size", "gap", "gap_size",
     "file_gap", "file_gap_size",
 )  # fmt: skip
@@ -27,7 +27,7 @@ _CURSOR_FIELDS = (
     "path",  # the address of its path, formatted for output
     "path_size",
     "printed_line",  # the number of the last line printed
-    "after_left",  # lines of context still owed
+    "after_left",  # lines of context still to print
     "matched_lines",
     "matches",
     "bytes_printed",

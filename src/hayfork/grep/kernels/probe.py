@@ -1,7 +1,7 @@
 """Finding the blocks of one segment that may match a plan.
 
-Signatures are asked first. Postings cost more, so they are asked only once the
-files that the search does not cover are out of the way, and only if many blocks are left.
+Signatures are checked first. Postings cost more, so they are checked only after dropping the files
+that the search does not cover, and only if many blocks are left.
 """
 
 import numpy as np
@@ -13,13 +13,14 @@ from hayfork.grep.kernels.machine import address_of, count_bits, load_4_bytes, l
 
 # A program is rows of (operation, start, end) in postfix order.
 PUSH_TEXT, AND, OR = 0, 1, 2
-# The rows of a stack: what signatures allow, what is left of that, and the program's own.
+# The rows of a stack: the blocks that signatures allow, those left after the postings, and then the
+# program's working rows.
 ALLOWED, LEFT, FIRST_FREE = 0, 1, 2
 # Long runs are cut, so that a search needs little memory however large the file.
 _PIECE_BYTES = 128 << 10
 # Reading one block in vain takes as long as looking up this many trigrams.
 _LOOKUPS_PER_BLOCK = 3
-_WORDS_PER_LINE = 16  # of the processor's cache, with the neighbour that it fetches too
+_WORDS_PER_LINE = 16  # in a cache line and the adjacent line that is prefetched
 
 
 @inlined

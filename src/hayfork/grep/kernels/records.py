@@ -6,15 +6,15 @@ TRIGRAM_BITS = 18
 SIGNATURE_BITS = 4096
 
 # What is special about a file.
-HAS_BOM = 1 << 0  # a UTF-8 mark, which block offsets do not count
+HAS_BOM = 1 << 0  # a UTF-8 byte order mark, which block offsets do not count
 UTF16 = 1 << 1  # indexed as decoded, so block offsets mean nothing on disk
 HAS_NUL = 1 << 2
-EARLY_NUL = 1 << 3  # ripgrep, walking, gives up on it before it can match anything
+EARLY_NUL = 1 << 3  # in a walk, ripgrep skips it as binary before any match
 NOT_UTF8 = 1 << 4  # its text or its name
 FOLDED = 1 << 5  # holds a Kelvin sign or a long s
 LONG_LINE = 1 << 6  # a line did not fit in memory, so its blocks are not line-aligned
 RECENT = 1 << 7  # changed just before it was read, so its stamp proves nothing
-LINKED = 1 << 8  # has several names, so it can change without an event
+LINKED = 1 << 8  # has several hard links, so it can change without an event
 
 FILE = np.dtype([("stamp", "<i8"), ("size", "<i8"), ("first_block", "<i4"), ("flags", "<i4")])
 BLOCK = np.dtype([("start", "<i8"), ("line", "<i8")])

@@ -1,4 +1,4 @@
-"""A regex's automaton as the kernels hold it, with one thread's room for running it."""
+"""A regex's automaton as the kernels hold it, with one thread's memory for running it."""
 
 import numpy as np
 
@@ -7,10 +7,10 @@ from hayfork.grep.kernels.machine import load_8_bytes, load_byte
 from hayfork.grep.kernels.text import NEWLINE
 
 MATCH, CHARACTER, FORK, ASSERTION = range(4)
-# A state is a row of these. For a fork, DETAIL is the less preferred way on. For an assertion
-# it has bit `3 * before + after` set for each pair of sides between which it holds. For a
-# character it is the named classes, and NEGATED, which with the ranges say what is accepted
-# beyond ASCII. The ranges are the addresses of the first pair of code points and of the end.
+# A state is a row of these. For a fork, DETAIL is the less preferred next state. For an assertion
+# it has bit `3 * before + after` set for each pair of sides between which it holds. For a character
+# it is the named classes, and NEGATED, which with the ranges say what is accepted beyond ASCII. The
+# ranges are the addresses of the first pair of code points and of the end.
 KIND, NEXT, DETAIL, ASCII_LOW, ASCII_HIGH, RANGES, RANGES_END = range(7)
 STATE_FIELDS = 7
 WORD_CLASS, NEGATED = 1, 64

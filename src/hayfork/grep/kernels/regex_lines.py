@@ -1,7 +1,8 @@
 """Finding a line that a regex matches, in linear time.
 
 Each set of states that the text leads to gets a row of `steps`, which is filled in as its
-characters are met. When the rows run out they are all dropped, so no pattern needs more room.
+characters are met. When the rows run out they are all dropped, so memory is the same for any
+pattern.
 """
 
 import numpy as np
@@ -128,7 +129,7 @@ def _work_out_step(regex: Record, row: int, point: int) -> int:
 
 @part
 def _step(regex: Record, row: int, point: int) -> int:
-    """For what the quick loop cannot look up."""
+    """The slow path: a step that is not cached yet, or a character beyond ASCII."""
     if regex.cached == CACHED_SETS:
         row = _drop_rows(regex, row)
     if 0 <= point < 128:

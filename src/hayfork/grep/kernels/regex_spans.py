@@ -1,7 +1,7 @@
 """Finding where a regex matches in one line, in linear time.
 
-Ways through the automaton are tried in order of preference. A state that has failed at some place
-would fail there again, also for a later match, so no pair of the two is tried twice.
+Paths through the automaton are tried in order of preference. A state that has failed at a position
+would fail there again, even for a later match, so each state is tried once per position.
 """
 
 import numpy as np
@@ -69,7 +69,7 @@ def _match_from(regex: Record, line: int, at: int, end: int) -> int:
 
 @part
 def add_spans(regex: Record, line: int, end: int, spans: NDArray[np.int64], count: int) -> int:
-    """Append the matches of a regex that cannot match nothing, and return the new count."""
+    """Append the matches of a regex that never matches empty text, and return the new count."""
     visited, words = regex.visited, (regex.size + 63) >> 6
     end -= load_byte(end - 1) == NEWLINE
     for word in range((end - line + 1) * words):
@@ -84,5 +84,5 @@ def add_spans(regex: Record, line: int, end: int, spans: NDArray[np.int64], coun
         count += 1
         at = stop
         for word in range((at - line) * words, (at - line + 1) * words):
-            visited[word] = 0  # what led to this match has not failed
+            visited[word] = 0  # these states led to a match, so they may be tried again
     return count

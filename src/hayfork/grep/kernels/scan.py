@@ -36,7 +36,7 @@ TASK_FIELDS = (
     "prefix_size",
     "skip",
     "open_flags",
-    "in_order",  # stop after each changed file, so that ripgrep can search it in its turn
+    "in_order",  # stop after each changed file, so that ripgrep can search it in order
     "claimed",  # the address of the count of pieces that all the threads have taken
     "share",  # how many to take at a time
     "next",  # the piece to go on from
@@ -150,8 +150,8 @@ def scan_pieces(
 ) -> int:
     """Search pieces until none is left or it is time to print. Returns the bytes written.
 
-    A line is printed whole or not at all, so a later call can take it up again. That call ends
-    with the file, as no other thread can print meanwhile.
+    A line is printed whole or not at all, so a later call can resume with it. A call that resumes a
+    file stops at that file's end, since no other thread can print until then.
     """
     task, style, cursor = tasks[0], styles[0], cursors[0]
     at = address_of(out)

@@ -1,7 +1,8 @@
-"""Judging paths as ripgrep's walk does, by their names and by what is known of the rules.
+"""Deciding which paths ripgrep's walk would select, from their names and the known ignore rules.
 
-A glob that matches decides outright. Otherwise a file is out if any glob is positive. Then come
-the ignore rules, then types, which bring hidden files in, and last hiddenness.
+A `--glob` that matches decides at once. Otherwise a file is out if any glob is positive (has no
+`!`). Then come the ignore rules, then types, which also select hidden files, and last whether the
+name is hidden.
 """
 
 import numpy as np
@@ -13,12 +14,12 @@ from hayfork.grep.kernels.machine import address_of, load_8_bytes, load_byte
 # The facts about a path. The first five hold only of entries of watched folders.
 FILE, LINK, WATCHED, FRONTIER = 1, 2, 4, 8
 UNSEEN = 16  # it exists, but its kind could not be found out
-LISTED, IGNORED = 32, 64  # ripgrep with --hidden lists it or a file in it; it skips the folder
+LISTED, IGNORED = 32, 64  # with --hidden, ripgrep lists it or a file in it; or skips it
 SHOWN, SKIPPED = 128, 256  # the same without --hidden
 
 OUT, IN, UNSURE = 1, 2, 3
-# A folder's state is its verdict, these flags, and its depth. A flag says that a glob has opened
-# a folder which the walk with, or without, --hidden may not have entered.
+# A folder's state is its verdict, these flags, and its depth. A flag says that a glob selects a
+# folder which the cached listing (LISTED with --hidden, SHOWN without) may not cover.
 _VERDICT = 3
 BEYOND_LISTED, BEYOND_SHOWN = 4, 8
 _DEPTH_SHIFT = 4

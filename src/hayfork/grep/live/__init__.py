@@ -1,1 +1,1 @@
-"""Keeping an index true to a changing tree: watching, listing and the one writer."""
+"""Keeping an index up to date as its tree changes: watching, listing and the single writer."""

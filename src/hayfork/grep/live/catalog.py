@@ -1,7 +1,8 @@
 """What is known of every entry of the watched folders, under one set of ignore rules.
 
-ripgrep judges the rules, in two listings: with `--hidden`, for what is ignored, and without, for
-the hidden names that a rule brings in. Globs, types and depth are then a matter of names.
+ripgrep applies the rules, in two listings. One with `--hidden` shows what is ignored. One without
+shows the hidden names that a rule includes. Globs, types and depth can then be decided from names
+alone.
 """
 
 from collections.abc import Callable
@@ -24,12 +25,12 @@ _WITH_HIDDEN = ("--hidden", "--glob=!**/.git/*")
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Entries:
-    """The arrays go by path id."""
+    """The arrays are indexed by path id."""
 
     facts: NDArray[np.uint16]
     parents: Ids
     plain: NDArray[np.bool_]  # files that are not ignored, and have nothing hidden in their path
-    is_other: NDArray[np.bool_]  # the other entries, but for the folders that are watched
+    is_other: NDArray[np.bool_]  # the other entries, except the folders that are watched
     others: Ids  # of those, all but the links
     links: Ids
 
@@ -49,14 +50,14 @@ class Catalog:
         self._latest: dict[bool, tuple[tuple[object, ...], Entries | None]] = {}
 
     def current(self, *, hidden: bool) -> Entries | None:
-        """As of the monitor's latest barrier, or later. None if ripgrep has something to say."""
+        """As of the monitor's latest barrier, or later. None if ripgrep reported a problem."""
         monitor = self._monitor
         key = monitor.position, *self._listed(hidden)
         if (latest := self._latest.get(hidden)) and latest[0] == key:
             return latest[1]
         with monitor.locked():
             position, kinds = monitor.position, monitor.folders.kinds.copy()
-        # They must be no older than the kinds, or a new file would count as ignored.
+        # The listings must be no older than the kinds, or a new file would count as ignored.
         listings = self._listed(hidden)
         is_sound = not any(listed.error or listed.warnings for listed in listings)
         entries = self._entries(kinds, listings) if is_sound else None

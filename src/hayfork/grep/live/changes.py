@@ -27,7 +27,7 @@ def kind_of(root: bytes, path: bytes) -> int:
 
 
 def kind_from(path: bytes, file_type: int, is_marked_hidden: bool) -> int:
-    """Only a name tells the kernels that a file is hidden, so ripgrep is asked about a mark."""
+    """The kernels detect hidden files only by name, so one hidden by an attribute is UNSEEN."""
     if file_type == stat.S_IFREG and hides_by_mark(path, is_marked_hidden):
         return UNSEEN
     return _KINDS.get(file_type, 0)

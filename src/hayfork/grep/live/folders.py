@@ -46,7 +46,7 @@ class Folders:
         return watched
 
     def kind_of(self, path: bytes) -> int:
-        """Under this very spelling, though the file system may find a file by another."""
+        """The kind of the entry spelled exactly so, even if the file system ignores case."""
         return 0 if self._lacks and self._lacks(path) else kind_of(self._root, path)
 
     def note_names(self, paths: set[bytes]) -> bool:
@@ -61,7 +61,10 @@ class Folders:
         return bool(there)
 
     def watch(self, folder: bytes, watcher: Watcher) -> None:
-        """Move a folder off the frontier, and its subfolders on. OSError leaves it there."""
+        """Watch a frontier folder, and put its subfolders on the frontier.
+
+        OSError leaves the folder there.
+        """
         path = os.path.join(self._root, folder)
         if (info := files.lstat(path)).st_dev != self._device and unreliable_filesystem(path):
             raise OSError("a mount that cannot be watched")

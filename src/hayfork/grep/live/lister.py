@@ -12,7 +12,8 @@ from hayfork.system import IS_WINDOWS, spawn
 from hayfork.system.files import COMMAND_LINE_BYTES, slashed
 from hayfork.workspace.listing import LIST_FLAGS
 
-# A line that is not understood is an error, or at worst leaves a folder counted as entered.
+# A line of stderr that is not recognised counts as an error or, at worst, makes a skipped folder
+# count as entered.
 _DEBUG = b"rg: DEBUG|"
 _SKIPPED = re.compile(rb"rg: DEBUG\|ignore::walk\|[^ ]+ ignoring (.*): Ignore\(")
 _DENIED = re.compile(rb"rg: (.*): [^:]* \(os error %d\)\n" % (5 if IS_WINDOWS else 13))

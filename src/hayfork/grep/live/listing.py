@@ -1,4 +1,4 @@
-"""A cached answer of `rg --files`, kept true by asking again about only what has changed."""
+"""A cached answer of `rg --files`, kept current by asking again about only what has changed."""
 
 import contextlib
 import os
@@ -36,10 +36,10 @@ _RETRY_SECONDS = 5.0
 
 class Purpose(Enum):
     FILES = auto()
-    # For a catalog, which asks what the rules say of the watched folders' entries. What lies in
-    # other folders is not kept true, and `skipped` is every known folder that ripgrep skips.
+    # For a catalog, which needs to know how the ignore rules treat the entries of watched folders.
+    # Files elsewhere are not kept current, and `skipped` is every known folder that ripgrep skips.
     RULES = auto()
-    HIDDEN_NAMES = auto()  # the same, but kept true only of paths with a hidden part
+    HIDDEN_NAMES = auto()  # the same, but kept current only for paths with a hidden part
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -52,7 +52,7 @@ class Listed:
     warnings: tuple[bytes, ...] = ()
     bad_links: tuple[bytes, ...] = ()
     error: str | None = None
-    provisional: bool = False  # ripgrep was not asked which folders it enters, so all count
+    provisional: bool = False  # made without --debug, so every folder counts as entered
 
 
 @dataclass(slots=True)
@@ -78,7 +78,8 @@ class Listing:
         self._ripgrep, self._root, self._selection = ripgrep, root, selection
         self._paths, self._monitor = paths, monitor
         self._scope, self._purpose = selection.scope, purpose
-        # Set by searches: until then, walking its unwatched folders is known not to pay.
+        # Set by searches. Until this time they scan, since most of the listed files are not
+        # indexed.
         self.futile_until = 0.0
         self._listed: Listed | None = None
         self._position = 0
@@ -92,7 +93,7 @@ class Listing:
         if not self._lock.acquire(timeout=_LOCK_SECONDS):
             raise NeedsScan("the server is still listing the tree's files")
         try:
-            listed, self._listed = self._listed, None  # stays so if the refresh fails
+            listed, self._listed = self._listed, None  # stays None if the refresh fails
             if listed and listed.error and time.monotonic() > self._walked_at + _RETRY_SECONDS:
                 listed = None
             if listed is None or any(rule.changed() for rule in self._rules):
@@ -166,7 +167,7 @@ class Listing:
             if old is not None and entries == [] and not old.unwatched:
                 return old
             question = None if old is None or entries is None else self._question(old, entries)
-            # A search that waits for a whole walk is spared the slow kind, once.
+            # If a search is waiting for a whole walk, skip the slow --debug this once.
             is_quick = question is None and not (for_writer or for_rules or (old and old.unwatched))
             if old is None or question is None:
                 old, question = Listed(), _Question({base}, set())
@@ -226,9 +227,9 @@ class Listing:
         return _Question(folders, {path for path in names if self._scope.contains(path)})
 
     def _names_to_ask(self, old: Listed, names: set[bytes]) -> set[bytes]:
-        """Leave in `names` those to strike out, and return the ones that may be listed anew.
+        """Reduce `names` to those to remove from the listing, and return those to ask about.
 
-        A listed name that is still a file needs nothing, which makes an atomic save free.
+        A listed name that is still a file needs neither, so an atomic save costs no walk.
         """
         asked = set()
         for path, path_id in zip(list(names), self._paths.find(names), strict=True):
@@ -242,8 +243,8 @@ class Listing:
     def _bound(self, question: _Question, asked: set[bytes]) -> None:
         """Note the frontier within the question, and the folders that a walk can leave out.
 
-        The walk keeps the same cwd, path and flags, and only loses folders, so what it does
-        list is exactly what a whole walk would.
+        The walk keeps the same cwd, path and flags, and only skips folders, so what it does list is
+        exactly what a whole walk would.
         """
         known, scope = self._monitor.folders, self._scope
         if scope.base not in known.children:

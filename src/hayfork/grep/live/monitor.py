@@ -1,4 +1,7 @@
-"""What has changed in a tree since it was indexed: the freshness barrier and its results."""
+"""What has changed in a tree since it was indexed.
+
+A search first calls `barrier`, which takes in the watcher's pending events.
+"""
 
 import os
 import threading
@@ -28,10 +31,10 @@ from hayfork.grep.live.rules import (
 from hayfork.grep.live.stamped import StampedWatcher
 from hayfork.system.watchers.events import Changes, Watcher, WatchError, parent
 
-# The doubts about one file's index entry. With none, the entry is true.
+# A doubt is a flag that says why a file's index entry may be stale. With none, it is current.
 CHANGED = 1  # an event named it, so it must be read again
-UNSURE = 2  # its stamp decides
-# The writer shifts doubts up while it works on them, so that it can tell them from new ones.
+UNSURE = 2  # it may have changed, so its stamp must be checked
+# The writer claims doubts by shifting their bits up, so that it can tell them from new ones.
 _CLAIM_SHIFT = 2
 _UNCLAIMED = CHANGED | UNSURE
 _ANY_CHANGED = CHANGED | CHANGED << _CLAIM_SHIFT
@@ -81,7 +84,10 @@ class Monitor:
             self._lock.release()
 
     def barrier(self, *, complete: bool = True) -> None:
-        """Take in every change that finished before this call, or else just the events so far."""
+        """Take in every change that finished before this call.
+
+        Without `complete`, take in only the events that have arrived so far.
+        """
         with self.locked():
             if self.watcher is None:
                 return None
@@ -117,7 +123,7 @@ class Monitor:
             return self.snapshot, ids[changed], ids[~changed]
 
     def relative_git_folders(self) -> list[bytes]:
-        """Those that `.git` files in or above the tree point to."""
+        """The relative paths that `.git` files in or above the tree point to."""
         with self.locked():
             return [*self._git_folders_above, *self.folders.relative_git_folders.values()]
 
@@ -165,11 +171,11 @@ class Monitor:
             self._has_new_folders = self._sweep_due = False
 
     def claim(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-        """Take on the present doubts: which files are changed, and which are unsure."""
+        """Claim the current doubts for the writer. Returns the changed and the unsure files."""
         with self.locked():
             doubts = self._all_doubts()
             self.unwanted = self.unwanted[:0]  # until the writer has looked again
-            doubts |= doubts >> _CLAIM_SHIFT  # a claim that was never settled
+            doubts |= doubts >> _CLAIM_SHIFT  # restore claims that were never settled
             doubts &= _UNCLAIMED
             changed, unsure = doubts & CHANGED != 0, doubts == UNSURE
             doubts <<= _CLAIM_SHIFT
@@ -178,10 +184,10 @@ class Monitor:
             return changed, unsure
 
     def settle(self, snapshot: Snapshot, ids: Ids) -> None:
-        """Publish a snapshot that answers the claimed doubts about `ids`.
+        """Publish a snapshot that resolves the claimed doubts about `ids`.
 
-        A file stays unsure unless its next change is certain to raise an event. Watches are
-        only added before a claim, so a folder that is watched now has been since then.
+        A file stays unsure unless its next change is certain to raise an event. Watches are only
+        added before a claim, so a folder that is watched now has been since then.
         """
         vouched = snapshot.holds(ids) & self.folders.covers(ids)
         vouched[vouched] = ~snapshot.linked[ids[vouched]]
@@ -201,7 +207,7 @@ class Monitor:
                 self.watcher = None
 
     def _all_doubts(self) -> NDArray[np.uint8]:
-        """The only way to the doubts, so that no change to them goes unnoticed."""
+        """Always reach the doubts through this, since it resets the `_undoubted` cache."""
         self._undoubted = None
         if len(self._doubts) < (count := len(self._paths)):
             self._doubts = padded(self._doubts, count, UNSURE)
@@ -226,7 +232,7 @@ class Monitor:
             self.overflows += 1
             folders.add(b"")
         for path in files | folders:
-            name = path.rpartition(b"/")[2].lower()  # as a file system may find it
+            name = path.rpartition(b"/")[2].lower()  # the file system may ignore case
             if name in IGNORE_NAMES or name in REPOSITORY_NAMES:
                 folders.add(parent(path))
         if changes.unnamed:
@@ -261,7 +267,7 @@ class Monitor:
         self.position += 1
 
     def _stop_watching(self, fault: str) -> None:
-        """For good: other programs get the watches back, and nothing is retried in a loop."""
+        """Stop permanently, which frees the watches for other programs and avoids a retry loop."""
         if self.watcher:
             self.watcher.close()
         self.watcher, self.watch_fault = None, fault

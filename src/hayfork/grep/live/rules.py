@@ -1,4 +1,4 @@
-"""The files that hold ignore rules where no watcher sees them change."""
+"""Detecting changes to files of ignore rules that no watcher covers."""
 
 import os
 import re
@@ -88,8 +88,9 @@ def global_rules(env: Mapping[str, str], cwd: str, named: Iterable[str] = ()) ->
 def folders_in_global_rules(env: Mapping[str, str], cwd: bytes) -> frozenset[bytes] | None:
     """The names of the folders that global rules spell out, as in `**/.claude/settings.json`.
 
-    Such rules see a path as it is printed, so they treat two spellings of it alike only if none of
-    these is in the part that differs. None means that no two spellings need be treated alike.
+    Such rules match a path as it is printed. Two spellings of one path get the same result if none
+    of these names is in the part that differs. None means that any two spellings may get different
+    results.
     """
     configs, ignores = _global_files(env, cwd)
     if not all(map(os.path.isabs, (*configs, *ignores))):

@@ -64,7 +64,7 @@ class Scope:
 
     @property
     def glob_prefix(self) -> bytes | None:
-        """What globs see in place of the base, unless that differs from one path to the next."""
+        """What globs match in place of the base, unless that differs from one path to the next."""
         # ripgrep matches globs against the path as printed, less "./" and then the cwd.
         shown = self._less_cwd(self.prefix)
         return None if shown and slashed(self.cwd).lower().startswith(shown.lower()) else shown

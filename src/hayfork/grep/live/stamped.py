@@ -1,8 +1,9 @@
 """Stamps that make up for what the watchers of macOS and Windows do not report.
 
 They may report a write only when the file is closed, and a new hard link not at all. So a barrier
-also checks the stamps of watched folders, which vouch for the names in them, and of the files
-that changed last, which are the likeliest to be open. Now and then it has every file checked.
+also checks the stamps of watched folders, which change when an entry is added or removed, and of
+the files that changed last, which are the likeliest to be open. At intervals it has every file's
+stamp checked.
 """
 
 import contextlib
@@ -30,7 +31,7 @@ _FAR_AHEAD_NS = 5_000_000_000
 
 @dataclass(frozen=True, slots=True)
 class _Folder:
-    identity: tuple[int, ...]  # with who may read it
+    identity: tuple[int, ...]  # includes the owner and permissions
     stamp: Stamp | None
     entries: dict[bytes, int]  # each name's inode, with the bits inverted for a folder
 
@@ -70,7 +71,7 @@ class StampedWatcher:
         self._events.close()
 
     def lacks(self, path: bytes) -> bool:
-        """Whether its folder had no entry of that very spelling at the latest drain."""
+        """Whether its folder had no entry with exactly that spelling at the latest drain."""
         folder, _, name = path.rpartition(b"/")
         return folder in self._folders and name not in self._folders[folder].entries
 
@@ -94,7 +95,7 @@ class StampedWatcher:
         return changes
 
     def follow_unreported(self, paths: Sequence[bytes]) -> None:
-        """These changed with no event, so they are likely to be open, and to do so again."""
+        """These changed with no event, so they are likely to be open, and to change again."""
         if len(paths) <= _FOLLOWED_FILES // 2:  # else events were lost, as in a checkout
             for path in paths:
                 if parent(path) in self._folders:
@@ -129,7 +130,7 @@ class StampedWatcher:
         for path, old in list(self._files.items()):
             try:
                 info = files.lstat(self._inside + path)
-            except OSError:  # its folder's stamp tells of that
+            except OSError:  # the check of its folder reports that
                 continue
             if stamp_of(info) != old.stamp and path not in changes.renamed:
                 changes.written.add(path)
@@ -141,7 +142,7 @@ class StampedWatcher:
             self._checked_all_at = time.time()
 
     def _follow(self, path: bytes, *, seems_open: bool = False) -> int:
-        """Returns how many names the file has."""
+        """Returns how many hard links the file has."""
         now_ns = time.time_ns()
         try:
             info = files.lstat(self._inside + path)

@@ -47,7 +47,7 @@ class Tree:
         )
 
     def __del__(self) -> None:
-        # Not on closing the monitor: a search that is still running opens files through it.
+        # Not closed with the monitor: a search that is still running opens files through it.
         if hasattr(self, "descriptor"):
             files.close_folder(self.descriptor)
 

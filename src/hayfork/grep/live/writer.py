@@ -20,13 +20,15 @@ from hayfork.grep.live.listing import Listed
 from hayfork.grep.live.tree import Tree
 from hayfork.system.files import lstat
 
-# Weights are files plus blocks. The overlay is rebuilt with every edit, so it stays small.
+# A segment's weight is its files plus blocks. The overlay is the segment that is kept only in
+# memory. It is rebuilt with every edit, so it stays small.
 _OVERLAY_WEIGHT = 512
 _SMALL_WEIGHT = BLOCKS_PER_SIZE // 4
 _MAX_SMALL_SEGMENTS = 6
 # Fewer files than this are read again without a look at other worktrees' indexes.
 _FILES_WORTH_SHARING = 100
-# A growing log would otherwise be read, and its segment written, again for every line.
+# A large file is reread only after a pause that grows with its size. A growing log would otherwise
+# be read, and its segment written, again for every line.
 _LARGE_FILE_BYTES = 1 << 20
 _REREAD_BYTES_PER_SECOND = 200_000
 _MAX_REST_SECONDS = 3600
@@ -77,7 +79,7 @@ class Writer:
         return fault
 
     def update(self, on_progress: Progress, *, everything: bool = True) -> Update:
-        """Absorb the changes that finished before this call. `on_progress` may raise to stop.
+        """Index the changes that finished before this call. `on_progress` may raise to stop.
 
         Without `everything`, large files that keep changing wait until `due`.
         """
@@ -168,7 +170,7 @@ class Writer:
         return stale[~resting]
 
     def _rest_large_files(self, tried: Ids) -> None:
-        """Also those that could not be indexed, as when they grew while they were read."""
+        """Delay the next read of each large file, even one that grew and was not indexed."""
         tree = self._tree
         if not self._has_built:
             tried = tried[~self._monitor.snapshot.holds(tried)]
@@ -205,7 +207,7 @@ class Writer:
         self._commit()
 
     def _crowded_files(self) -> Ids:
-        """The live files of segments that are mostly dead, or small and too many."""
+        """The live files of segments to merge: mostly tombstones, or small and too many."""
         stored = self._layers(stored=True)
         merged = [layer for layer in stored if layer.is_mostly_dead()]
         weighed = [(layer.weights()[0], layer) for layer in stored if layer not in merged]

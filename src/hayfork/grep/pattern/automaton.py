@@ -18,7 +18,7 @@ class Kind(IntEnum):
 class State(NamedTuple):
     kind: Kind
     next: int = 0
-    detail: CharSet | Atom | int = 0  # for a fork, the less preferred way on
+    detail: CharSet | Atom | int = 0  # for a fork, the less preferred next state
 
 
 def build_automaton(regex: Regex) -> tuple[list[State], int]:
@@ -60,7 +60,8 @@ def _add_loop(states: list[State], loop: Loop, after: int) -> int:
     for _ in range(copies):
         before, following = following, _add(states, loop.body, following)
         if following == before:
-            raise UnsupportedError("it repeats an empty group")  # nested, that would never end
+            # Nested repeats would take for ever.
+            raise UnsupportedError("it repeats an empty group")
     return following
 
 

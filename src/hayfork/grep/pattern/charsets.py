@@ -40,7 +40,7 @@ class CharSet(NamedTuple):
         return bool(self.named or self.negated)
 
     def folded_members(self) -> bytes:
-        """As the index folds them, if they are few and all fold to ASCII."""
+        """The members as the index folds them. Empty unless they are few and all fold to ASCII."""
         bits = self.ascii & ~_UPPER | (self.ascii & _UPPER) << 32
         if self.is_wide or bits.bit_count() > _MAX_LISTED or bits & LINE_ENDS:
             return b""

@@ -57,7 +57,7 @@ class Literal:
 
 
 class _Spelling(NamedTuple):
-    """One way through part of a pattern. While the text is empty, all assertions are `before`."""
+    """One text that part of a pattern can match. While it is empty, all assertions are `before`."""
 
     text: bytes = b""
     caseless: bytes = b""
@@ -108,7 +108,7 @@ class _Speller:
         self.uneven_start = False  # some text follows a part whose length varies
 
     def spell(self, node: Node) -> list[_Spelling]:
-        """Every way through `node`, in the order that a backtracking matcher would try them."""
+        """Every text that `node` can match, in the order that backtracking would try them."""
         match node:
             case Run():
                 return self._run(node.text, self._is_caseless(node))

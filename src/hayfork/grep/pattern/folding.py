@@ -1,4 +1,4 @@
-"""Letter case: how the index folds it, and which letters ripgrep takes for the same."""
+"""Letter case: how the index folds it, and which letters ripgrep treats as the same."""
 
 import string
 import unicodedata
@@ -13,8 +13,9 @@ _INDEX_FOLD = str.maketrans(
 _END_OF_CASED = 0x20000
 _BLOCK = 128
 
-# Python and ripgrep each bring their own version of Unicode, and either may be the newer. The
-# letters that have gained a partner since Unicode 14 are these few, or have one from U+A700 up.
+# Python and ripgrep each bring their own version of Unicode, and either may be the newer. Each
+# letter that has gained another case since Unicode 14 is in `_UNSETTLED`, or has a case at U+A700
+# or above.
 _END_OF_SETTLED = "\ua700"
 _UNSETTLED = frozenset("\u0390\u1fd3\u03b0\u1fe3\u1c89\u1c8a")
 
@@ -28,7 +29,7 @@ def orbit(char: str) -> str | None:
     """Every character that may match `char` when case is ignored, or None if that is unknown."""
     if members := _orbits().get(char):
         return members
-    # A later Unicode may give a lone letter its partner.
+    # A later Unicode may add another case to a letter that has only one.
     if char.islower() or char.istitle() or is_unassigned(char):
         return None
     return char

@@ -28,7 +28,7 @@ class Patterns:
     def bare_name(self) -> bytes | None:
         """The one identifier that is searched for, if no flag changes its meaning.
 
-        That is the commonest search, and parsing it would show in its time.
+        That is the commonest search, and parsing it would slow it measurably.
         """
         if self.case is not Case.SENSITIVE or self.bounds is not Bounds.NONE:
             return None

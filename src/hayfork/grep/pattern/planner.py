@@ -42,12 +42,12 @@ _MAX_OVERLAP_STRINGS = 4
 # The index holds no n-gram with one of these in it.
 _BREAKS = frozenset("\n\0")
 
-# Folded, distinct, and never none at all.
+# Folded and distinct strings; there is always at least one.
 _Strings: TypeAlias = tuple[str, ...]
 
 
 class _Open(NamedTuple):
-    """Matches too many to list."""
+    """The summary of a node that can match too many strings to list."""
 
     starts: _Strings
     ends: _Strings

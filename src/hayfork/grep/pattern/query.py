@@ -76,7 +76,7 @@ def all_of(plans: Iterable[Plan]) -> Plan:
 
 
 def rarest_texts(plan: Plan) -> list[bytes]:
-    """Texts of which every match holds one, chosen to be few and long. ANY has none."""
+    """A few long texts, at least one of which is in every match. ANY has none."""
     if isinstance(plan, Text):
         return [plan.value]
     choices = [rarest_texts(part) for part in plan.parts]
@@ -115,7 +115,7 @@ def _without_implied(parts: list[Plan]) -> list[Plan]:
     implied = set()
     for index, weak in list(clauses.items()):
         if any(strong is not weak and _implies(strong, weak) for strong in clauses.values()):
-            # Forgotten at once, or two equivalent clauses would remove each other.
+            # Deleted at once, or two equivalent clauses would remove each other.
             del clauses[index]
             implied.add(index)
     return [part for index, part in enumerate(parts) if index not in implied]

@@ -88,7 +88,10 @@ def _may_share_uneven_start(either: Either) -> bool:
 
 
 def _ending_is_safe(steps: Regex) -> bool:
-    """An ending of plain characters is as safe as the place where it begins."""
+    """Whether ripgrep's search for a shared ending cannot change which match it reports.
+
+    An ending of plain characters passes here, since `_inner_texts_are_safe` checks where it begins.
+    """
     if isinstance(steps[-1], CharSet) or (len(steps) == 1 and _is_run(steps[0])):
         return True
     ascii_bits = 0
@@ -98,13 +101,13 @@ def _ending_is_safe(steps: Regex) -> bool:
 
 
 def _inner_texts_are_safe(steps: Regex) -> bool:
-    """Whether reading backwards from the first sight of any inner text finds the leftmost start."""
+    """Whether reading backwards from an inner text's first occurrence finds the leftmost start."""
     uneven = [place for place, step in enumerate(steps) if not _is_even([step])]
     if not uneven:
         return True
     safe = uneven[0]
     if _is_run(steps[safe]):
-        # A run of one class that reaches a later sight could as well have ended at the first.
+        # A run of one class that reaches a later occurrence could also have ended at the first.
         safe = (*uneven, len(steps))[1]
     for place in range(safe + 1, len(steps)):
         if _is_one_character(steps[place - 1]) and _is_one_character(steps[place]):

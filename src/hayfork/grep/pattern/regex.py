@@ -1,4 +1,4 @@
-"""A pattern with nothing left to decide: each step is a set of characters or an assertion."""
+"""A pattern with its flags applied: each step is a set of characters or an assertion."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -47,7 +47,7 @@ Regex: TypeAlias = list[Step]
 
 
 def resolve(patterns: Patterns) -> Regex:
-    """Raises UnsupportedError unless ripgrep accepts the patterns, and means just this by them."""
+    """Raises UnsupportedError unless ripgrep accepts the patterns and reads them the same way."""
     parsed = parse(patterns)
     if not parsed.exact:
         raise UnsupportedError("it has a flag that changes how text is read")

@@ -1,4 +1,4 @@
-"""The direct route's answer as it grows: the kernel's output and ripgrep's, and how it ends."""
+"""The direct route's answer: the kernel's output, ripgrep's output, and the exit code."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from hayfork.grep.routes.style import Style
 from hayfork.system import spawn
 
 _READ_BYTES = 256 << 10
-# True only of the part that it was given.
+# ripgrep searches only some of the files, so this message may be untrue and is dropped.
 NOTHING_SEARCHED = re.compile(rb"^rg: No files were searched.*\n(Running with.*\n)?", re.MULTILINE)
 
 

@@ -22,8 +22,8 @@ from hayfork.grep.live.tree import Tree
 from hayfork.grep.selection.chosen import Chosen
 from hayfork.system.files import slashed
 
-# Files that the index does not hold are indexed on the spot up to this much, and left to
-# ripgrep beyond it. With more than the last number, a scan is quicker than listing them.
+# Files that the index does not hold are indexed on the spot up to this much, and left to ripgrep
+# beyond it. With more than MAX_UNINDEXED_FILES, a scan is quicker than listing them.
 _SPOT_FILES = 256
 _SPOT_BYTES = 2 << 20
 MAX_UNINDEXED_FILES = 5000
@@ -117,7 +117,7 @@ def _require_few(tree: Tree, chosen: Chosen, unindexed: Ids) -> None:
 
 
 def _without_known_targets(tree: Tree, chosen: Chosen, ids: Ids, probe: Probe) -> Ids:
-    """Leave out the paths that links lead to indexed files which cannot match."""
+    """Drop each path that leads through a link to an indexed file that cannot match."""
     inside = slashed(os.path.join(tree.root, b""))
 
     @functools.cache

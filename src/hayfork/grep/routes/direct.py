@@ -1,6 +1,6 @@
 """The direct route: read only the candidate blocks, and print what ripgrep would.
 
-A file that the kernel cannot be sure of is left to ripgrep, whose output is joined on.
+A file that the kernel cannot be sure of is left to ripgrep, whose output is appended.
 """
 
 import os
@@ -24,9 +24,10 @@ from hayfork.grep.routes.request import Command, Output, Request
 from hayfork.grep.routes.scanner import MAX_PIECE_BYTES, Scanner
 from hayfork.grep.routes.style import NotDirectError, Style, resolve_style
 
-# The kernel makes a pass for each literal and ripgrep one for all, which wins beyond these.
+# The kernel makes a pass for each literal, and ripgrep one for all. Beyond both of these limits
+# ripgrep is faster.
 _FEW_LITERALS, _FEW_BLOCKS = 32, 8192
-# With no literal at all to look for, ripgrep may know a quicker way through more than this.
+# With no literal to look for, ripgrep may be faster on more blocks than this.
 _FEW_UNPOINTED_BLOCKS = 2048
 # A line's whole output is held in memory. It grows with the matches, most of all in `--vimgrep`.
 _REPEATED_LINE_BYTES, _MARKED_LINE_BYTES = 12 << 10, 256 << 10
@@ -128,7 +129,8 @@ class DirectSearch:
             if command := self._command_for(part, np.array([path_id], np.int32)):
                 answer.add_ripgreps(command, 1)
 
-        # A file for ripgrep gets an empty piece, with a stamp that no file has.
+        # A file for ripgrep gets an empty piece with an impossible stamp, so that the kernel
+        # reports it as changed at its place in the order.
         stand_ins = np.zeros(len(part.unread), records.PIECE)
         stand_ins["path"], stand_ins["stamp"] = part.unread, -1
         if len(pieces := np.concatenate((part.pieces, stand_ins))):

@@ -27,7 +27,7 @@ from hayfork.grep.routes.unicode_classes import named_classes
 from hayfork.system import spawn
 
 _EDGES = {Edge.LINE: LINE_EDGE, Edge.WORD: WORD_EDGE, Edge.HALF_WORD: HALF_WORD_EDGE}
-# Roughly from the commonest in source code. The vector loop looks for the rarest two.
+# Bytes of source code, roughly commonest first. The vector loop looks for a literal's rarest two.
 _COMMON_BYTES = b" _et\tris0nacdoElATSu,IRC)(pf;xm*NDPLO/-M=1h.Fvg>bU2#G"
 _RARITY = bytes(_COMMON_BYTES.find(byte) % 256 for byte in range(256))
 _KS = frozenset(b"ks")
@@ -62,7 +62,7 @@ class Matcher:
     """Raises NotDirectError unless it is sure to find what ripgrep finds."""
 
     def __init__(self, ripgrep: str, arguments: Arguments, style: Style) -> None:
-        self.awkward = 0  # the flags of the files that it cannot judge
+        self.awkward = 0  # files with any of these flags go to ripgrep
         self.max_line_bytes: int | None = None
         self._classes = named_classes(ripgrep).ctypes.data
         self._regex = array("Q", [0, 0, self._classes, 0, 0, 0])
@@ -104,7 +104,7 @@ class Matcher:
         self.awkward |= records.NOT_UTF8
 
     def _pointers(self, regex: Regex) -> list[Literal]:
-        """Literals that point out every line on which the regex may match."""
+        """Literals such that every line that the regex matches holds at least one."""
         texts = short_texts(regex) if self.plan == ANY else rarest_texts(self.plan)
         return [Literal.caseless_of(text) for text in texts] if len(texts) <= _MAX_POINTERS else []
 

@@ -1,8 +1,8 @@
 """The narrowed route: ripgrep's command line for searching the candidate files alone.
 
-Naming the files is quickest, but ripgrep treats a named file differently: it reports a
-binary one instead of skipping it, and neither sorts it nor checks its size. Where that
-could show, it walks the user's own paths with globs that admit only the candidates.
+Naming the files is quickest, but ripgrep treats a named file differently: it reports a binary one
+instead of skipping it, and neither sorts it nor checks its size. Where that could change the
+output, it walks the user's own paths with globs that admit only the candidates.
 """
 
 import os
@@ -22,7 +22,8 @@ from hayfork.system.files import COMMAND_LINE_BYTES, EMPTY_FILE
 from hayfork.system.watchers.events import parent
 
 _SORTING = ("sort", "sortr", "sort-files")
-# Handing ripgrep a file costs it more than finding one, so past this share a scan is as quick.
+# Naming a file costs ripgrep more than finding it in a walk, so past this share of the files a scan
+# is as quick.
 _MAX_SHARE = 0.5
 _FEW_FILES = 500
 
@@ -49,7 +50,7 @@ def narrowed_command(tree: Tree, arguments: Arguments, found: Sequence[Candidate
             targets[0] = targets[0][0], targets[0][0].some_files()[:1]
         return _walking_command(tree, arguments, targets, [], map(os.fsencode, arguments.paths))
     head = [*_base_words(tree, arguments, "--with-filename", "--no-mmap"), b"--"]
-    # With nothing to search, ripgrep must still judge the pattern and the flags. With one file,
+    # With nothing to search, ripgrep must still validate the pattern and the flags. With one file,
     # it would exit with 1 on a closed pipe, as if nothing had matched.
     command = _fit(head, names if names[1:] else [*names, EMPTY_FILE], are_paths=True)
     if command.config and len(command.words) > len(head) and arguments.has("threads"):
@@ -60,7 +61,7 @@ def narrowed_command(tree: Tree, arguments: Arguments, found: Sequence[Candidate
 def leftover_command(
     tree: Tree, arguments: Arguments, chosen: Chosen, ids: Ids, flags: Sequence[str]
 ) -> Command:
-    """For what the direct route leaves under one of the search's paths."""
+    """The command for the files that the direct route leaves to ripgrep, under one path."""
     if chosen.scope.is_file:
         head = _base_words(tree, arguments, "--no-mmap")
         return Command([*head, *map(os.fsencode, flags), b"--", chosen.scope.operand])
@@ -69,7 +70,10 @@ def leftover_command(
 
 
 def require_no_late_nul(found: Sequence[Candidates]) -> None:
-    """Sorted, ripgrep's output is repeatable, and so must be ours."""
+    """Sorted output must equal ripgrep's exactly, which is not possible with a binary file.
+
+    How much of such a file ripgrep reads depends on the files that it searched before.
+    """
     if any(map(_may_have_nul, found)):
         raise NeedsScan("the output is sorted, and a candidate file may be binary")
 

@@ -122,7 +122,7 @@ def _resolve_paths(tree: Tree, request: Request, arguments: Arguments) -> list[S
             raise NeedsScan("a path is empty or means standard input")
         if path == b"." or os.path.isdir(os.path.join(cwd, path)):
             scopes.append(Scope.of_folder(tree.root, cwd, path))
-        elif arguments.has("search-zip"):  # its name decides, and that may not be its target's
+        elif arguments.has("search-zip"):  # the name decides, and a link's name may differ
             scopes.append(replace(Scope.of_file(tree.root, cwd, path), base=b""))
         else:
             scopes.append(Scope.of_file(tree.root, cwd, path))
@@ -162,7 +162,7 @@ def _id_of_stdout(tree: Tree, request: Request, choices: Sequence[Chosen]) -> in
 
 
 def _repeat_warnings(arguments: Arguments, choices: Sequence[Chosen], output: Output) -> None:
-    """ripgrep's complaints about ignore files, which only the listing has heard."""
+    """Print ripgrep's warnings about ignore files, which it gave when the files were listed."""
     warnings = [warning for chosen in choices for warning in chosen.asked.warnings]
     if warnings and arguments.shows_messages and arguments.is_on("ignore-messages", default=True):
         output.err(b"".join(warnings))

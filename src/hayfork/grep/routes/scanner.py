@@ -71,13 +71,13 @@ class _Buffers:
 
 # Kept between searches, since touching fresh pages takes longer than a small search.
 _spare_buffers: deque[_Buffers] = deque(maxlen=_MAX_THREADS)
-# A search never waits for a helper to come free, so a client that stops reading holds up no other.
+# A search never waits for a free thread, so a client that stops reading holds up no other.
 _helpers = ThreadPoolExecutor(_MAX_THREADS, "scan")
 
 
 @contextlib.contextmanager
 def _borrowed(count: int, text_bytes: int, max_spans: int) -> Iterator[Sequence[_Buffers]]:
-    """All at once, so that a lack of memory shows before any output."""
+    """Buffers for all threads, allocated together so that lack of memory shows before output."""
     if text_bytes > _TEXT_BYTES:
         yield [_Buffers.of(text_bytes, max_spans) for _ in range(count)]
         return

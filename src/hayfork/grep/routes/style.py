@@ -22,7 +22,7 @@ _UNLIMITED = 1 << 62
 _MAX_CONTEXT_LINES = 1000
 
 _NO_SEPARATOR = -1
-# They change what is searched, and not how it is printed.
+# Flags that change what is searched, and not how it is printed.
 _MATCHERS = ("multiline", "multiline-dotall", "search-zip")
 _Given = dict[str, int | str | bytes]
 
@@ -47,7 +47,7 @@ for _name in ("byte-offset", "column", "crlf", "heading", "line-number", "max-co
 for _name in ("block-buffered", "ignore-messages", "line-buffered", "messages", *_MATCHERS):
     _SETTINGS |= {_name: {}, f"no-{_name}": {}}
 _NUMBERS = {"after-context", "before-context", "context", "max-columns", "max-count", "threads"}
-# They ask for what happens anyway.
+# Flags that only restate the defaults.
 _DEFAULTS = {Flag("no-mmap"), Flag("no-trim")}
 _WITHIN_A_FILE = {
     "binary", "colors", "dfa-size-limit", "max-columns", "max-columns-preview", "max-count",
@@ -111,7 +111,7 @@ class Style:
         return [array("B", text) for text in texts]
 
     def terminal_flags(self) -> list[str]:
-        """What makes a ripgrep that writes to a pipe choose as one on the client's stdout would."""
+        """Flags that make a piped ripgrep format its output as it would on the client's stdout."""
         return [
             "--heading" if self.heading else "--no-heading",
             "--line-number" if self.line_numbers else "--no-line-number",
@@ -168,7 +168,7 @@ def _style(flags: tuple[Flag, ...], terminal: bool, wants_color: bool, is_one_fi
     line_end = b"\r\n" if number("crlf") else b"\n"
     has_gaps = (before or after) and given.get("context-separator") != _NO_SEPARATOR
     separator = text("context-separator", b"--")
-    # ripgrep's threads print what parts two files with no regard to --crlf.
+    # With several threads, ripgrep ignores --crlf in the separator between files.
     file_gap = (b"" if heading else separator) + (line_end if keeps_order else b"\n")
     return Style(
         mode=mode,
@@ -198,7 +198,7 @@ def _style(flags: tuple[Flag, ...], terminal: bool, wants_color: bool, is_one_fi
 
 
 def listing_style(arguments: Arguments, request: Request) -> Style:
-    """For `--files`. A config file adds flags that it ignores, but they must be sound."""
+    """The style for `--files`. It ignores some flags from a config file, but they must be valid."""
     ignored = "files", "max-columns-preview"
     flags = tuple(flag for flag in arguments.others if flag.name not in ignored)
     style = _style(flags, False, False, False)
@@ -210,7 +210,7 @@ def listing_style(arguments: Arguments, request: Request) -> Style:
 
 
 def joining_style(arguments: Arguments, request: Request) -> Style:
-    """For putting whole outputs together, which most flags for a single line do not affect."""
+    """The style for joining whole outputs. Flags that act only within a file are dropped."""
     if arguments.has("files"):
         return replace(listing_style(arguments, request), file_gap=b"")
     others = [flag for flag in arguments.others if flag.name not in _WITHIN_A_FILE]
@@ -238,4 +238,4 @@ def _settings_of(flag: Flag) -> _Given:
         limit = 1 if flag.name == "path-separator" else printing.MAX_SEPARATOR_BYTES
         if len(separator) <= limit:
             return {flag.name: separator}
-    raise NotDirectError(f"the server does not handle --{flag.name}")
+    raise NotDirectError(f"the server does not handle this use of --{flag.name}")

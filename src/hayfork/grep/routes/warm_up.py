@@ -1,4 +1,4 @@
-"""Paying for what a first search would otherwise wait for."""
+"""Work done at startup, so that the first search need not wait for it."""
 
 import contextlib
 import gc
@@ -50,7 +50,7 @@ def load_kernels(tree: Tree) -> None:
 
 
 def learn_usual_rules(tree: Tree) -> None:
-    """Bring up to date what ripgrep's own ignore rules and types say of the watched files."""
+    """Refresh the cached listings and file types that a search with default flags needs."""
     if tree.monitor.watcher:
         with contextlib.suppress(NeedsScan):
             arguments = parse_arguments(["--files", "--type=c"], "/", {})

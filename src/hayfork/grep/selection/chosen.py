@@ -33,11 +33,11 @@ class Chosen:
     """Globs are tried only on the files that a search asks about, which are usually few."""
 
     scope: Scope
-    possible: NDArray[np.bool_]  # by path id; without a judge, these are the files
+    possible: NDArray[np.bool_]  # by path id; if `judge` is None, exactly the files
     asked: Listed = _NOTHING_ASKED  # what ripgrep listed itself
-    listing: Listing | None = None  # where it did so
+    listing: Listing | None = None  # the listing that `asked` came from
     judge: Judge | None = None
-    links: set[bytes] = field(default_factory=set)  # that it was asked to follow
+    links: set[bytes] = field(default_factory=set)  # the links that ripgrep was asked to follow
 
     def among(self, ids: Ids) -> Ids:
         if not len(ids):
@@ -53,7 +53,7 @@ class Chosen:
         return self.among(ids_of(self.possible))
 
     def some_files(self) -> Ids:
-        """None only if there are none at all."""
+        """Some of the files, found quickly. Empty only if there are none at all."""
         first = self.among(ids_of(self.possible[: self.possible.argmax() + _FIRST_TRY]))
         return first if len(first) else self.files()
 
@@ -61,7 +61,7 @@ class Chosen:
 def choose(tree: Tree, scope: Scope, arguments: Arguments, env: Mapping[str, str]) -> Chosen:
     """As of the latest barrier. Raises NeedsScan if ripgrep cannot list the files either."""
     if scope.is_file:
-        try:  # they do not apply to it, but ripgrep would refuse a bad one
+        try:  # filters do not apply to a named file, but ripgrep would refuse a bad one
             if read_filters(tree.site.ripgrep, tuple(arguments.selecting)).reads_rule_file:
                 raise UncertainError
         except UncertainError:

@@ -22,7 +22,7 @@ class Filters:
     rule_flags: tuple[str, ...]
     overrides: tuple[Glob, ...]
     types: tuple[Glob, ...]
-    # They match the folders in which every entry is sure to be left out, as by `!**/.git/**`.
+    # Globs for the folders in which every entry is sure to be left out, as by `!**/.git/**`.
     emptied: tuple[Glob, ...]
     has_positive: bool
     has_type: bool

@@ -11,8 +11,8 @@ from hayfork.grep.routes.request import Output
 from hayfork.grep.routes.scanner import TOTALS
 from hayfork.grep.routes.style import Style
 
-# While a server's output is held back, ripgrep can take its part over. While all of a sorted
-# output is, ripgrep can take the whole over.
+# Output is buffered up to these sizes. Until a part's output is sent, ripgrep can redo that part if
+# its server fails. For sorted output, ripgrep can redo the whole search.
 _HELD_BYTES, _HELD_SORTED_BYTES = 1 << 20, 32 << 20
 _ABOUT_ONE_FILE = re.compile(rb"\(os error \d+\)$|: line \d+: |^rg: File system loop found")
 
@@ -63,7 +63,7 @@ class JoinedOutput:
             self._part_messages += data
 
     def take_back(self) -> bool:
-        """Forget the part's output. False if some was sent, which is then ended with its line."""
+        """Discard the part's output. If some was already sent, end its line and return False."""
         if self._start is None:
             self._held += b"\n"
             self._send(len(self._held))
@@ -76,9 +76,8 @@ class JoinedOutput:
         messages, was_idle = NOTHING_SEARCHED.subn(b"", self._part_messages)
         is_refused = not all(map(_ABOUT_ONE_FILE.search, messages.splitlines()))
         if code == 2 and self._is_blank and is_refused and not self.has_printed:
-            raise NeedsScan(
-                "ripgrep rejects the pattern or a flag"
-            )  # and would say so for each part
+            # Each part would repeat the error, which a scan prints once.
+            raise NeedsScan("ripgrep rejects the pattern or a flag")
         if self._kept and not self._is_blank:
             last_line = self._held.rfind(b"\n", 0, -1) + 1
             summary.add_to(self._totals, bytes(self._held[last_line:]))

@@ -25,9 +25,9 @@ from hayfork.storage import lock_holder
 from hayfork.system import IS_WINDOWS
 from hayfork.workspace.roots import repository_root
 
-# So many parts are under way at once. Each uses all the cores if it has much to read.
+# How many parts run at once. Each uses all the cores if it has much to read.
 _PARTS_AT_ONCE = 5
-# A tree with no index is offered for one no more often than a verdict on it lasts.
+# How long to wait before trying a tree again. One with no index waits until its verdict expires.
 _JUDGED_SECONDS, _RETRY_SECONDS = 3600, 1
 
 
@@ -37,7 +37,7 @@ class Leader:
         self._next_offer: dict[str, float] = {}
 
     def search(self, request: Request, paths: list[str], output: Output) -> int | Command | str:
-        """As `LiveIndex.search`, for any trees. `paths` are the client's reading of the words."""
+        """As `LiveIndex.search`, for any trees. `paths` are the path arguments."""
         if not (is_served := self._trees_in_play(paths, request.cwd)):
             return self._index.search(request, output)
         began = time.perf_counter()
@@ -55,8 +55,11 @@ class Leader:
         return code
 
     def _trees_in_play(self, paths: list[str], cwd: str) -> dict[str, bool]:
-        """Whether each tree around or below a path is served. Empty if this one is enough."""
-        if len(paths) > trees.MAX_PATHS or IS_WINDOWS:  # where the splitting has not been ported
+        """For each tree that holds a path or lies below one, whether it has a server.
+
+        Empty if this server's tree covers the whole search.
+        """
+        if len(paths) > trees.MAX_PATHS or IS_WINDOWS:  # splitting is not ported to Windows
             return {}
         if len(paths) <= 1:  # the usual case needs no look at the disk
             path = os.path.join(cwd, *paths)
@@ -92,7 +95,7 @@ class Leader:
             self._offer(splitter.unserved, request)
 
     def _offer(self, folders: Sequence[str], request: Request) -> None:
-        """Have the servers of the folders' trees started for next time, as far as there is room."""
+        """Start the servers of these folders' trees for the next search, up to `max_servers`."""
         now = time.monotonic()
         due = [each for each in folders if now >= self._next_offer.get(each, 0)]
         if not due or not self._may_start(request):
@@ -108,7 +111,7 @@ class Leader:
         self._next_offer = later
 
     def _can_start_now(self) -> bool:
-        """An offer that is made while earlier servers are being started is dropped."""
+        """False while other servers are being started, since the request would be dropped."""
         is_busy = lock_holder(Path(cache_folder(), trees.STARTING_PATH))
         return not is_busy and has_room(self._site.settings.max_servers)
 
@@ -131,9 +134,11 @@ class _Search:
         self._joined = JoinedOutput(style, output)
         self._has_index = self._has_files = self._is_judged = False
         self._loss = ""
-        # The patterns are as UTF-8, and the words as the file system has them.
+        # The patterns were decoded as UTF-8, but the command's words use the file system's
+        # encoding.
         texts = (os.fsdecode(t.encode(errors="surrogateescape")) for t in arguments.patterns.texts)
-        # ripgrep maps files only if it is given no folder, and the whole search has one.
+        # ripgrep uses mmap only when no folder is named. The whole search names one, so a part that
+        # names only files must not use mmap either.
         self._words = [
             "--no-config", "--no-mmap",
             *map(str, (*arguments.selecting, *arguments.matching, *arguments.others)),
@@ -141,7 +146,7 @@ class _Search:
         ]  # fmt: skip
 
     def run(self, parts: Sequence[Part]) -> int:
-        """Raises NeedsScan before any output, or after all that can be had if some is lost."""
+        """Raises NeedsScan before any output or, if a part's output is lost, after the rest."""
         if not any(part.root for part in parts):
             raise NeedsScan("no path leads to a tree that has a server")
         waiting, joined = deque(parts), self._joined
@@ -155,7 +160,8 @@ class _Search:
         finally:
             for _, run in under_way:
                 run.close()
-        # Only a search finds a bad pattern out. With no path, having no files is an error too.
+        # A bad pattern shows only if some part was searched. With no path named, ripgrep also
+        # treats having no files as an error. Plain ripgrep reports both.
         has_files = self._has_files or joined.has_matched
         if not (self._is_judged and (has_files or self._arguments.paths)) and not self._loss:
             raise NeedsScan("there may be no files to search")
@@ -205,7 +211,8 @@ class _Search:
         if not part.root:
             first = os.path.join(self._request.cwd, *part.paths[:1])
             if len(part.paths) == 1 and not os.path.isdir(first):
-                # Given one file alone, ripgrep takes one thread, and words its errors otherwise.
+                # Given a single file, ripgrep uses one thread and words its errors differently.
+                # Adding "/" at depth 0 avoids that, and searches nothing more.
                 words = [*self._words, "--max-depth=0", "--", *part.paths, "/"]
             command = Command([*map(os.fsencode, (self._site.ripgrep, *words))])
             return RipgrepRun(command, self._request)

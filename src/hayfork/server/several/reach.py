@@ -27,8 +27,11 @@ def pruning_flag(selection: Selection, glob: str) -> str:
 
 
 def plain_ways(folder: bytes, ways: Sequence[bytes]) -> list[bytes]:
-    """Those of the relative paths that pass no link, and no name that has a twin in another case,
-    which a glob may be told to match too."""
+    """The relative paths that go through real folders only, with no symbolic link.
+
+    A path is also dropped if one of its names has a sibling that differs only in case, since a
+    case-insensitive glob would match both.
+    """
 
     names: dict[bytes, list[bytes]] = {}
 
@@ -47,12 +50,12 @@ def plain_ways(folder: bytes, ways: Sequence[bytes]) -> list[bytes]:
 
 
 def holds_only(folder: bytes, ways: Sequence[bytes]) -> bool:
-    """Whether all that is in the folder lies at the ends of these relative paths."""
+    """Whether the folder holds nothing outside these relative paths."""
     return next(_off_the_ways(folder, ways), None) is None
 
 
 def _off_the_ways(folder: bytes, ways: Sequence[bytes]) -> Iterator[bytes]:
-    """The other entries of the folders that the ways pass through."""
+    """The entries that lie beside the relative paths `ways`, in the folders that lead to them."""
     onward: dict[bytes, set[bytes]] = {}
     for way in ways:
         while way:
@@ -65,7 +68,7 @@ def _off_the_ways(folder: bytes, ways: Sequence[bytes]) -> Iterator[bytes]:
 def entered(
     ripgrep: str, selection: Selection, folder: bytes, ways: tuple[bytes, ...]
 ) -> tuple[bytes, ...]:
-    """Those of the ways that the walk takes. `folder` is where the selection's scope leads."""
+    """Which of the relative paths ripgrep's walk enters. `folder` is the selection's real path."""
     rules, taken = _verdict(ripgrep, selection, folder, ways)
     if any(rule.changed() for rule in rules):
         _verdict.cache_clear()
@@ -77,7 +80,7 @@ def entered(
 def _verdict(
     ripgrep: str, selection: Selection, folder: bytes, ways: tuple[bytes, ...]
 ) -> tuple[list[RuleFile], tuple[bytes, ...]]:
-    """The rules are noted first, so that no change to them is missed."""
+    """The rule files are stamped before ripgrep runs, so that no change to them is missed."""
     return _rules_on_the_way(selection, folder, ways), _ask_ripgrep(
         ripgrep, selection, folder, ways
     )
@@ -102,7 +105,7 @@ def _ask_ripgrep(
     depths = [flag for flag in selection.flags if flag.startswith(("--max-depth=", "--maxdepth="))]
     deepest = max(way.count(b"/") for way in ways) + 2
     limit = min([deepest, *(int(flag.partition("=")[2]) for flag in depths[-1:])])
-    # Only to save time: a home folder has much beside its repositories.
+    # Pruned only to save time: a home folder holds much besides its repositories.
     aside = (each for each in _off_the_ways(folder, ways) if os.path.isdir(folder + b"/" + each))
     globs = [f"{glob}/" for glob in map(scope.glob, islice(aside, _MAX_PRUNED)) if glob]
     globs += (f"{scope.glob(way)}/*" for way in ways)

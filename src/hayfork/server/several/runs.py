@@ -1,4 +1,4 @@
-"""A part that is under way: in this server, in another, or in ripgrep."""
+"""One part of a search while it runs: in this server, in another, or in ripgrep."""
 
 import contextlib
 import functools
@@ -74,7 +74,7 @@ class ServerRun:
 
     def _send(self, kept: protocol.Channel | None) -> None:
         self._channel, self._may_be_stale = kept, kept is not None
-        with contextlib.suppress(OSError):  # then no answer comes either
+        with contextlib.suppress(OSError):  # `wait` then reports the failure
             self._channel = kept or protocol.Channel(index_folder(self._root))
             self._channel.send(self._fields)
 

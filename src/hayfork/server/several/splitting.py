@@ -32,10 +32,10 @@ class Splitter:
     arguments: Arguments
     style: Style
     is_served: Mapping[str, bool]  # by root, of the indexed trees that the search may touch
-    unserved: list[str] = field(default_factory=list)  # the trees and folders that it covers
+    unserved: list[str] = field(default_factory=list)  # searched trees and folders with no server
 
     def parts(self) -> list[Part]:
-        """In the order of the paths, if that shows. Raises NeedsScan."""
+        """The parts, in the order of the paths if that affects the output. Raises NeedsScan."""
         cwd, paths = self.request.cwd, self.arguments.paths
         if "" in paths or "-" in paths:
             raise NeedsScan("a path is empty or means standard input")
@@ -83,7 +83,7 @@ class Splitter:
         scope = Scope.of_folder(folder, cwd, os.fsencode(path))
         selection = Selection.of(scope, map(str, self.arguments.selecting), self.request.env)
         below = [root for root in self.is_served if root.startswith(lead)]
-        # A new worktree is in no register yet, but gets an index if the walk enters it.
+        # A new worktree is not registered yet, but gets an index if the walk enters it.
         below += [each for root in below for each in sibling_worktrees(root)]
         roots = {os.fsencode(r[len(lead) :]): r for r in below if r.startswith(lead)}
         # A served tree answers for the trees inside it. "-" as a path would be standard input.
@@ -106,7 +106,7 @@ class Splitter:
 
 
 def _outermost_served(ways: Sequence[bytes], served: Sequence[bytes]) -> list[bytes]:
-    """Less the trees that have no server but hold one that has: the walk must go on in those."""
+    """Drop each tree that has no server but contains one that has, so that the walk enters it."""
     return [
         way
         for way in ways
@@ -130,7 +130,7 @@ def _require_shared(path: str, real: str) -> None:
 
 
 def _merged(parts: Sequence[Part], *, keeps_order: bool) -> list[Part]:
-    """The paths that one search can take go together. Where order is free, ripgrep's come last."""
+    """Merge the parts that one search can handle. If the order is free, ripgrep's come last."""
     if not keeps_order:
         parts = sorted(parts, key=lambda part: (not part.root, part.root or "", part.flags))
     merged: list[Part] = []
