@@ -29,7 +29,7 @@ class Status:
     version: str | None = None
     files: int = 0  # that belong in the index
     indexed: int = 0
-    pending: int = 0  # changes that searches already see, but the index has not absorbed
+    pending: int = 0  # changes that searches already see, but that are not yet indexed
     index_bytes: int = 0
     watcher: str | None = None
     notes: tuple[str, ...] = ()  # what went wrong, and how to mend it
@@ -38,7 +38,7 @@ class Status:
     semantic_unread: int = 0
     semantic_chunks: int = 0
     semantic_embedded: int = 0
-    semantic_spent_seconds: float = 0  # of CPU time, on embedding that was not asked for
+    semantic_spent_seconds: float = 0  # CPU time spent on background embedding
     semantic_budget_seconds: float = 0
     semantic_seconds_left: float | None = None  # until the server stops embedding, if that is known
     semantic_hold: str = ""  # why the rest is not being embedded
@@ -53,7 +53,9 @@ def ask(folder: str, *request: bytes) -> dict[str, Any] | None:
             return None
     except OSError as error:
         owner = lock_holder(Path(folder)) or "the server"
-        raise HayforkError(f"{owner} does not answer; searches scan until it is ended") from error
+        raise HayforkError(
+            f"{owner} does not answer; searches scan until you end that process"
+        ) from error
     kind, payload = frame
     if kind == protocol.OUTDATED:
         _wait_for_release(folder)
@@ -65,7 +67,7 @@ def ask(folder: str, *request: bytes) -> dict[str, Any] | None:
 
 
 def read_status(folders: list[str]) -> Status:
-    """Of the first folder that has a server or an index."""
+    """The status of the first folder that has a server or an index."""
     status = _own_status(folders)
     semantic = Path(status.index_path, SEMANTIC_NAME)
     builder = builder_of(semantic / VECTORS_NAME)
@@ -74,7 +76,7 @@ def read_status(folders: list[str]) -> Status:
         return status
     settings, hold = load_settings(), ""
     if ledger.embedded < ledger.chunks:
-        hold = f"{builder} is at work" if builder else ledger.hold(settings)
+        hold = f"{builder} is running" if builder else ledger.hold(settings)
     return replace(
         status, semantic_model=ledger.model, semantic_chunks=ledger.chunks,
         semantic_embedded=ledger.embedded, semantic_spent_seconds=ledger.spent_seconds,
@@ -86,7 +88,9 @@ def read_status(folders: list[str]) -> Status:
 def _own_status(folders: list[str]) -> Status:
     for folder in folders:
         if cause := unreachable_holder(Path(folder)):
-            return Status(folder, notes=(f"searches from here scan, because {cause}",))
+            return Status(
+                folder, notes=(f"searches from here do not use the index, because {cause}",)
+            )
         if (reply := ask(folder, b"status")) is not None:
             known = {field.name for field in fields(Status)} & reply.keys()
             reply["notes"] = tuple(reply.get("notes", ()))
@@ -100,7 +104,7 @@ def _own_status(folders: list[str]) -> Status:
         else:
             continue
         if cause := obstacle(Path(folder)):
-            note = f"the index cannot be served: {cause}"
+            note = f"no server can run for the index: {cause}"
         return Status(folder, notes=(note,))
     return Status(folders[0], notes=("there is no index; `hayfork index` makes one",))
 

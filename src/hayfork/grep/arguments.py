@@ -52,7 +52,7 @@ def _with_opposites(*names: str) -> set[str]:
     return {*names, *(f"no-{name}" for name in names)}
 
 
-# They decide which files are searched, by name alone.
+# Flags that decide which files are searched, by name alone.
 _SELECTING = {
     "glob", "iglob", "ignore-file", "max-depth", "maxdepth", "type", "type-add", "type-clear",
     "type-not",
@@ -62,8 +62,8 @@ _SELECTING = {
     "ignore-vcs", "one-file-system", "require-git",
 )  # fmt: skip
 
-# With these a file that does not match still prints nothing, and every match is still found
-# in the text that was indexed.
+# Flags that allow the index: with them a file that does not match still prints nothing, and every
+# match is still in the text that was indexed.
 _NARROWABLE = {
     "after-context", "before-context", "color", "colors", "context", "context-separator", "count",
     "count-matches", "dfa-size-limit", "field-context-separator", "field-match-separator",
@@ -77,7 +77,7 @@ _NARROWABLE = {
     "multiline", "multiline-dotall", "search-zip", "sort-files", "text", "trim",
 )  # fmt: skip
 
-# They say how patterns are read, as fields of `Patterns`.
+# Flags that say how patterns are read, as fields of `Patterns`.
 _MATCHING: dict[str, dict[str, object]] = {
     "case-sensitive": {"case": Case.SENSITIVE},
     "ignore-case": {"case": Case.INSENSITIVE},
@@ -100,15 +100,15 @@ _ENGINES = {
 }
 
 _WHY_SCANNED = {
-    "encoding": "searches other text than was indexed",
+    "encoding": "changes the text that is searched",
     "files-without-match": "prints files that do not match",
     "include-zero": "prints files that do not match",
     "invert-match": "prints lines that do not match",
     "passthru": "prints lines that do not match",
-    "pre": "searches other text than was indexed",
+    "pre": "changes the text that is searched",
     "stats": "counts files that do not match",
 }
-# Each only undoes a flag that has forced a scan already.
+# These can be ignored: each only undoes a flag that would have forced a scan already.
 _IDLE = {"no-config", "no-encoding", "no-include-zero", "no-invert-match", "no-pre", "no-stats"}
 KNOWN_FLAGS = frozenset({
     *_LETTERS.values(), *_SELECTING, *_NARROWABLE, *_MATCHING, *_WHY_SCANNED,
@@ -126,7 +126,7 @@ class Arguments:
     matching: list[Flag] = field(default_factory=list)
     others: list[Flag] = field(default_factory=list)
     engine: Engine = Engine.DEFAULT
-    names: set[str] = field(default_factory=set)  # of the others
+    names: set[str] = field(default_factory=set)  # of the flags in `others`
 
     def has(self, *names: str) -> bool:
         """Whether any of the flags was given, even if a later one undoes it."""
@@ -176,7 +176,7 @@ def parse_arguments(words: Sequence[str], cwd: str, env: Mapping[str, str]) -> A
             arguments.others.append(flag)
             arguments.names.add(flag.name)
         elif flag.name not in _IDLE:
-            raise NeedsScan(f"--{flag.name} {_WHY_SCANNED.get(flag.name, 'is left to ripgrep')}")
+            raise NeedsScan(f"--{flag.name} {_WHY_SCANNED.get(flag.name, 'needs plain ripgrep')}")
     if pattern_is_operand and operands and not arguments.has("files"):
         texts.append(operands.pop(0))
     arguments.patterns = Patterns(tuple(map(as_utf8, texts)), **options)  # type: ignore[arg-type]
@@ -204,13 +204,13 @@ def _lex(words: Sequence[str]) -> Iterator[Flag | str]:
             if name in VALUED_NAMES:
                 yield Flag(name, value if equals else following(name))
             elif equals:
-                raise NeedsScan(f"--{name} is left to ripgrep")
+                raise NeedsScan(f"--{name} needs plain ripgrep")
             else:
                 yield Flag(name)
         elif word.startswith("-") and word != "-":
             for position, letter in enumerate(word[1:], 2):
                 if letter not in _LETTERS:
-                    raise NeedsScan(f"-{letter} is left to ripgrep")
+                    raise NeedsScan(f"-{letter} needs plain ripgrep")
                 name = _LETTERS[letter]
                 if letter in VALUED_LETTERS:
                     value = word[position:]
@@ -240,7 +240,7 @@ def _read_lines(name: str, cwd: str) -> list[str]:
         text = data.decode()
     except (OSError, UnicodeDecodeError) as error:
         raise NeedsScan(f"{name} cannot be read as UTF-8") from error
-    # A NUL cannot be passed on, and Python strips the separators where ripgrep does not.
+    # A NUL cannot go in an argument, and Python strips \x1c to \x1f where ripgrep does not.
     if len(data) > _MAX_FILE_BYTES or any(odd in text for odd in "\0\x1c\x1d\x1e\x1f"):
         raise NeedsScan(f"{name} is too large, or holds control characters")
     *lines, last = os.fsdecode(data).split("\n")

@@ -20,7 +20,8 @@ from hayfork.grep.site import Site
 
 _log = logging.getLogger("hayfork")
 
-# Changes come in bursts, and searches cover them meanwhile, so the writer waits for a lull.
+# Changes come in bursts, and searches see them before they are indexed, so the writer waits for a
+# pause.
 _QUIET_SECONDS = 0.1
 _MAX_WAIT_SECONDS = 1.0
 _CHECK_SECONDS = 5.0
@@ -56,7 +57,7 @@ class LiveIndex:
         self._searchable = self._built = False
         self._wake, self._retry, self._stopping = (threading.Event() for _ in range(3))
         self._updated = threading.Condition()
-        self._requested = self._served = 0  # counts of wakings, and of those since answered
+        self._requested = self._served = 0  # how many updates were requested, and how many done
         self._failures = 0
         self._flush_wanted = False
         self._fault: str | None = None  # what stops the writer now
@@ -96,9 +97,11 @@ class LiveIndex:
                 waiting = monitor.changed_count() + monitor.position - writer.position
                 pending = max(waiting + tally.files - tally.indexed, 1)
         if monitor.watch_fault:
-            notes.append(f"not watching, so each search checks stamps: {monitor.watch_fault}")
+            notes.append(
+                f"not watching, so each search checks every file for changes: {monitor.watch_fault}"
+            )
         if writer.listing_error:
-            notes.append(f"searches scan while ripgrep reports: {writer.listing_error}")
+            notes.append(f"searches scan until this ripgrep error is fixed: {writer.listing_error}")
         if monitor.overflows:
             notes.append(
                 f"the watcher lost events {monitor.overflows} time(s), and every file was checked "
@@ -161,7 +164,7 @@ class LiveIndex:
                 fault = f"the index in {self._site.index_folder} cannot be updated: {cause}"
                 delay = min(2 * delay, _RETRY_SECONDS[1]) if self._fault else _RETRY_SECONDS[0]
                 if fault != self._fault:
-                    self._say(f"{fault}. Searches scan until that is mended", trace=not expected)
+                    self._say(f"{fault}. Searches scan until that is fixed", trace=not expected)
                 with self._updated:
                     self._fault, self._failures = fault, self._failures + 1
                     self._updated.notify_all()
@@ -176,7 +179,7 @@ class LiveIndex:
         try:
             if damage := writer.load():
                 self._repair = f"the index {damage}, so it was rebuilt"
-                self._say(f"the index {damage}; it is being rebuilt, and answers stay right")
+                self._say(f"the index {damage}; it is being rebuilt, and searches stay correct")
             self._open = tree, writer
             self._flush_wanted = True
             self._update(writer)
@@ -212,7 +215,7 @@ class LiveIndex:
                 began = time.monotonic()
                 self._update(writer)
                 warm_up.learn_usual_rules(tree)
-                # At most half the time, however fast the tree changes.
+                # Spend at most half the time on updates, however fast the tree changes.
                 rest_until = 2 * time.monotonic() - began
 
     def _wait_for_lull(self, earliest: float) -> None:
@@ -241,7 +244,7 @@ class LiveIndex:
             raise _StopError
 
     def _say(self, notice: str, *, trace: bool = False) -> None:
-        """Once in the log, and once to whoever searches next."""
+        """Log the notice, and show it once to the next client that searches."""
         _log.warning(notice, exc_info=trace)
         self._unsaid.append(notice)
 

@@ -1,4 +1,4 @@
-"""Keeping one tree served: start or reuse its server, follow its readiness, and give up on it."""
+"""Keeping one tree's server running: start or reuse it, poll it, and restart it a few times."""
 
 import logging
 import os
@@ -29,11 +29,11 @@ MAX_RESTARTS = 3
 _FIRST_POLL_SECONDS = 0.1
 _STOP_SECONDS = 5.0
 _LOG_TAIL_BYTES = 1000
-_REFUSED = 2  # the exit code of a server that could not begin, and said why
+_REFUSED = 2  # the exit code of a server that could not start, and logged why
 
 
 def probe(folder: str) -> tuple[Readiness, dict[str, Any]]:
-    """The server's readiness, and all that it said."""
+    """The server's readiness, and its whole status reply."""
     try:
         reply = control.ask(folder, b"status", b"searchable")
     except (HayforkError, ValueError):
@@ -44,7 +44,7 @@ def probe(folder: str) -> tuple[Readiness, dict[str, Any]]:
 
 
 class Supervisor:
-    """Its thread alone changes its state. `on_change` is called after each poll."""
+    """Only its own thread changes its state. `on_change` is called after each poll."""
 
     def __init__(
         self,
@@ -120,7 +120,7 @@ class Supervisor:
                 self._report_startup("started" if self.owns_server else "reused")
             self.state = "ready" if self.readiness == "ready" else "indexing"
         elif self._child or lock_holder(Path(self.folder)):
-            # A server is on its way in or out, or `hayfork index` is at work.
+            # A server is starting or stopping, or `hayfork index` is running.
             if self.state == "ready" or not self._child:
                 self.state = "indexing"
         elif not (self._may_start and os.path.isdir(self.root)):
@@ -130,11 +130,13 @@ class Supervisor:
         elif self.restarts < MAX_RESTARTS:
             self.restarts += 1
             self.state, self._had_server = "restarting", False
-            message = f"the server has gone; restart {self.restarts} of {MAX_RESTARTS}"
+            message = f"the server has stopped; restart {self.restarts} of {MAX_RESTARTS}"
             self._report(ServerErrorEvent(self.root, "disappeared", None, message))
             self._spawn()
         else:
-            self._fail("restart_limit", None, f"the server has gone after {MAX_RESTARTS} restarts")
+            self._fail(
+                "restart_limit", None, f"the server stopped again after {MAX_RESTARTS} restarts"
+            )
 
     def _spawn(self) -> None:
         # An attached server stops when its stdin closes, so it cannot outlive this process.
@@ -168,7 +170,7 @@ class Supervisor:
             self._fail("killed" if killed else "abnormal_exit", exit_code, message)
 
     def _last_words(self) -> str:
-        """The server's own closing message. A traceback, which could quote a search, is not one."""
+        """The server's last error message. Never a traceback, which could quote a search."""
         try:
             tail = self._log_path.read_bytes()[-_LOG_TAIL_BYTES:].decode(errors="replace")
         except OSError:
@@ -181,7 +183,7 @@ class Supervisor:
         )
 
     def _fail(self, kind: ServerErrorType, exit_code: int | None, message: str) -> None:
-        _log.warning("%s: %s; ripgrep answers from now on", self.root, message)
+        _log.warning("%s: %s; searches use plain ripgrep from now on", self.root, message)
         self._report(ServerErrorEvent(self.root, kind, exit_code, message))
         self._report_startup("failed", message)
         self.failure, self.readiness, self.pid = message, "server-not-running", None
@@ -195,7 +197,7 @@ class Supervisor:
         try:
             child.wait(_STOP_SECONDS)
         except subprocess.TimeoutExpired:
-            child.kill()  # every file of an index is whole or absent
+            child.kill()  # safe, since index files are written atomically
             child.wait()
 
     def _report_startup(self, outcome: str, error: str | None = None) -> None:

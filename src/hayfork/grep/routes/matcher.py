@@ -27,7 +27,7 @@ from hayfork.grep.routes.unicode_classes import named_classes
 from hayfork.system import spawn
 
 _EDGES = {Edge.LINE: LINE_EDGE, Edge.WORD: WORD_EDGE, Edge.HALF_WORD: HALF_WORD_EDGE}
-# Roughly from the commonest in source code. The vector loop looks for the rarest two.
+# Bytes of source code, roughly commonest first. The vector loop looks for a literal's rarest two.
 _COMMON_BYTES = b" _et\tris0nacdoElATSu,IRC)(pf;xm*NDPLO/-M=1h.Fvg>bU2#G"
 _RARITY = bytes(_COMMON_BYTES.find(byte) % 256 for byte in range(256))
 _KS = frozenset(b"ks")
@@ -62,7 +62,7 @@ class Matcher:
     """Raises NotDirectError unless it is sure to find what ripgrep finds."""
 
     def __init__(self, ripgrep: str, arguments: Arguments, style: Style) -> None:
-        self.awkward = 0  # the flags of the files that it cannot judge
+        self.awkward = 0  # files with any of these flags go to ripgrep
         self.max_line_bytes: int | None = None
         self._classes = named_classes(ripgrep).ctypes.data
         self._regex = array("Q", [0, 0, self._classes, 0, 0, 0])
@@ -80,7 +80,7 @@ class Matcher:
                 regex = resolve(patterns)
                 self._lay_out_regex(regex, style, is_multiline)
             except UnsupportedError as error:
-                raise NotDirectError(f"the pattern is left to it ({error})") from error
+                raise NotDirectError(f"the server does not handle the pattern ({error})") from error
         self.plan: Plan = plan(patterns)
         self._lay_out_literals(found or self._pointers(regex))
 
@@ -100,11 +100,11 @@ class Matcher:
             return
         # ripgrep cannot tell that a PCRE2 pattern stays within a line, and counts differently.
         if arguments.has("multiline") or not (_is_plain(arguments.patterns) and has_pcre2(ripgrep)):
-            raise NotDirectError("the pattern is for PCRE2")
+            raise NotDirectError("the pattern needs PCRE2")
         self.awkward |= records.NOT_UTF8
 
     def _pointers(self, regex: Regex) -> list[Literal]:
-        """Literals that point out every line on which the regex may match."""
+        """Literals such that every line that the regex matches holds at least one."""
         texts = short_texts(regex) if self.plan == ANY else rarest_texts(self.plan)
         return [Literal.caseless_of(text) for text in texts] if len(texts) <= _MAX_POINTERS else []
 
@@ -131,10 +131,10 @@ class Matcher:
         if not lengths(regex)[0] and (
             style.shows_every_match or style.crlf or is_multiline or has_word_edges
         ):
-            raise UnsupportedError("it can match nothing at all")
+            raise UnsupportedError("it can match the empty string")
         if style.shows_every_match:
             if not spans_are_certain(regex):
-                raise UnsupportedError("which of two overlapping matches it reports is in doubt")
+                raise UnsupportedError("ripgrep may report either of two overlapping matches")
             self.max_line_bytes = min(layout.MAX_LINE_BYTES, layout.MAX_VISITS // len(states))
         if has_word_edges:
             self.awkward |= records.NOT_UTF8

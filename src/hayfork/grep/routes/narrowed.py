@@ -1,8 +1,8 @@
 """The narrowed route: ripgrep's command line for searching the candidate files alone.
 
-Naming the files is quickest, but ripgrep treats a named file differently: it reports a
-binary one instead of skipping it, and neither sorts it nor checks its size. Where that
-could show, it walks the user's own paths with globs that admit only the candidates.
+Naming the files is quickest, but ripgrep treats a named file differently: it reports a binary one
+instead of skipping it, and neither sorts it nor checks its size. Where that could change the
+output, it walks the user's own paths with globs that admit only the candidates.
 """
 
 import os
@@ -22,7 +22,8 @@ from hayfork.system.files import COMMAND_LINE_BYTES, EMPTY_FILE
 from hayfork.system.watchers.events import parent
 
 _SORTING = ("sort", "sortr", "sort-files")
-# Handing ripgrep a file costs it more than finding one, so past this share a scan is as quick.
+# Naming a file costs ripgrep more than finding it in a walk, so past this share of the files a scan
+# is as quick.
 _MAX_SHARE = 0.5
 _FEW_FILES = 500
 
@@ -30,13 +31,13 @@ _FEW_FILES = 500
 def narrowed_command(tree: Tree, arguments: Arguments, found: Sequence[Candidates]) -> Command:
     folders = [candidates for candidates in found if not candidates.scope.is_file]
     if not folders:
-        raise NeedsScan("no folder is named")
+        raise NeedsScan("only files are named, so the index would save no time")
     if any(candidates.chosen.asked.bad_links for candidates in folders):
         raise NeedsScan("a link cannot be followed")
     targets = [(candidates.chosen, candidates.files()) for candidates in folders]
     count = sum(len(ids) for _, ids in targets)
     if count > _FEW_FILES and count > _MAX_SHARE * sum(len(each.files()) for each, _ in targets):
-        raise NeedsScan("most files are candidates")
+        raise NeedsScan("most files may match, so the index would save no time")
     if arguments.has(*_SORTING) and not arguments.has("text", "binary", "null-data"):
         require_no_late_nul(folders)
     names = [name for candidates in found for name in _names(tree, candidates)]
@@ -49,18 +50,18 @@ def narrowed_command(tree: Tree, arguments: Arguments, found: Sequence[Candidate
             targets[0] = targets[0][0], targets[0][0].some_files()[:1]
         return _walking_command(tree, arguments, targets, [], map(os.fsencode, arguments.paths))
     head = [*_base_words(tree, arguments, "--with-filename", "--no-mmap"), b"--"]
-    # With nothing to search, ripgrep must still judge the pattern and the flags. With one file,
+    # With nothing to search, ripgrep must still validate the pattern and the flags. With one file,
     # it would exit with 1 on a closed pipe, as if nothing had matched.
     command = _fit(head, names if names[1:] else [*names, EMPTY_FILE], are_paths=True)
     if command.config and len(command.words) > len(head) and arguments.has("threads"):
-        raise NeedsScan("the candidates' names cannot be passed on in order")
+        raise NeedsScan("the candidate files cannot be passed to ripgrep in order")
     return command
 
 
 def leftover_command(
     tree: Tree, arguments: Arguments, chosen: Chosen, ids: Ids, flags: Sequence[str]
 ) -> Command:
-    """For what the direct route leaves under one of the search's paths."""
+    """The command for the files that the direct route leaves to ripgrep, under one path."""
     if chosen.scope.is_file:
         head = _base_words(tree, arguments, "--no-mmap")
         return Command([*head, *map(os.fsencode, flags), b"--", chosen.scope.operand])
@@ -69,9 +70,12 @@ def leftover_command(
 
 
 def require_no_late_nul(found: Sequence[Candidates]) -> None:
-    """Sorted, ripgrep's output is repeatable, and so must be ours."""
+    """Sorted output must equal ripgrep's exactly, which is not possible with a binary file.
+
+    How much of such a file ripgrep reads depends on the files that it searched before.
+    """
     if any(map(_may_have_nul, found)):
-        raise NeedsScan("how much of a binary file ripgrep reads depends on the files before it")
+        raise NeedsScan("the output is sorted, and a candidate file may be binary")
 
 
 def _may_have_nul(found: Candidates) -> bool:
@@ -99,7 +103,7 @@ def _walking_command(
             while path not in admitted:
                 admitted.add(path)
                 if (glob := chosen.scope.glob(path)) is None:
-                    raise NeedsScan("a file that ripgrep must walk to cannot be named in a glob")
+                    raise NeedsScan("a candidate file's name cannot be written as a glob")
                 globs.append(os.fsencode(f"--glob={glob}"))
                 path = parent(path)
     follows = ["--follow"] * arguments.is_on("follow")
@@ -121,7 +125,7 @@ def _base_words(tree: Tree, arguments: Arguments, *defaults: str) -> list[bytes]
     flags = map(str, (*arguments.matching, *arguments.others))
     words = [*map(os.fsencode, (tree.site.ripgrep, *defaults, *flags)), *patterns]
     if sum(len(word) + 9 for word in words) > COMMAND_LINE_BYTES:
-        raise NeedsScan("the patterns are too long to pass on")
+        raise NeedsScan("the patterns are too long for a command line")
     return words
 
 
@@ -136,5 +140,5 @@ def _fit(head: list[bytes], items: list[bytes], *, are_paths: bool) -> Command:
         fits = 32 < item[0] < 127 and 32 < item[-1] < 127 and b"\n" not in item
         (plain if fits and not (are_paths and item[0] in b"#-") else awkward).append(item)
     if sum(map(len, awkward)) + 9 * len(awkward) > COMMAND_LINE_BYTES:
-        raise NeedsScan("the candidates' names are too long to pass on")
+        raise NeedsScan("the candidate files' names are too long for a command line")
     return Command(head + awkward, b"\n".join(plain))

@@ -25,9 +25,9 @@ from hayfork.storage import lock_holder
 from hayfork.system import IS_WINDOWS
 from hayfork.workspace.roots import repository_root
 
-# So many parts are under way at once. Each uses all the cores if it has much to read.
+# How many parts run at once. Each uses all the cores if it has much to read.
 _PARTS_AT_ONCE = 5
-# A tree with no index is offered for one no more often than a verdict on it lasts.
+# How long to wait before trying a tree again. One with no index waits until its verdict expires.
 _JUDGED_SECONDS, _RETRY_SECONDS = 3600, 1
 
 
@@ -37,7 +37,7 @@ class Leader:
         self._next_offer: dict[str, float] = {}
 
     def search(self, request: Request, paths: list[str], output: Output) -> int | Command | str:
-        """As `LiveIndex.search`, for any trees. `paths` are the client's reading of the words."""
+        """As `LiveIndex.search`, for any trees. `paths` are the path arguments."""
         if not (is_served := self._trees_in_play(paths, request.cwd)):
             return self._index.search(request, output)
         began = time.perf_counter()
@@ -48,15 +48,18 @@ class Leader:
                 output.err(os.fsencode(f"route: scan\nreason: {reason}\n"))
             return str(reason)
         if request.explain:
-            lines = ["route: direct", "reason: several searches, whose outputs the server joins"]
+            lines = ["route: direct", "reason: the server joined the outputs of several searches"]
             lines += (f"part: {note}" for note in notes)
             lines.append(f"timings: search {(time.perf_counter() - began) * 1000:.2f} ms\n")
             output.err(os.fsencode("\n".join(lines)))
         return code
 
     def _trees_in_play(self, paths: list[str], cwd: str) -> dict[str, bool]:
-        """Whether each tree around or below a path is served. Empty if this one is enough."""
-        if len(paths) > trees.MAX_PATHS or IS_WINDOWS:  # where the splitting has not been ported
+        """For each tree that holds a path or lies below one, whether it has a server.
+
+        Empty if this server's tree covers the whole search.
+        """
+        if len(paths) > trees.MAX_PATHS or IS_WINDOWS:  # splitting is not ported to Windows
             return {}
         if len(paths) <= 1:  # the usual case needs no look at the disk
             path = os.path.join(cwd, *paths)
@@ -92,7 +95,7 @@ class Leader:
             self._offer(splitter.unserved, request)
 
     def _offer(self, folders: Sequence[str], request: Request) -> None:
-        """Have the servers of the folders' trees started for next time, as far as there is room."""
+        """Start the servers of these folders' trees for the next search, up to `max_servers`."""
         now = time.monotonic()
         due = [each for each in folders if now >= self._next_offer.get(each, 0)]
         if not due or not self._may_start(request):
@@ -108,7 +111,7 @@ class Leader:
         self._next_offer = later
 
     def _can_start_now(self) -> bool:
-        """An offer that is made while earlier servers are being started is dropped."""
+        """False while other servers are being started, since the request would be dropped."""
         is_busy = lock_holder(Path(cache_folder(), trees.STARTING_PATH))
         return not is_busy and has_room(self._site.settings.max_servers)
 
@@ -131,9 +134,11 @@ class _Search:
         self._joined = JoinedOutput(style, output)
         self._has_index = self._has_files = self._is_judged = False
         self._loss = ""
-        # The patterns are as UTF-8, and the words as the file system has them.
+        # The patterns were decoded as UTF-8, but the command's words use the file system's
+        # encoding.
         texts = (os.fsdecode(t.encode(errors="surrogateescape")) for t in arguments.patterns.texts)
-        # ripgrep maps files only if it is given no folder, and the whole search has one.
+        # ripgrep uses mmap only when no folder is named. The whole search names one, so a part that
+        # names only files must not use mmap either.
         self._words = [
             "--no-config", "--no-mmap",
             *map(str, (*arguments.selecting, *arguments.matching, *arguments.others)),
@@ -141,9 +146,9 @@ class _Search:
         ]  # fmt: skip
 
     def run(self, parts: Sequence[Part]) -> int:
-        """Raises NeedsScan before any output, or after all that can be had if some is lost."""
+        """Raises NeedsScan before any output or, if a part's output is lost, after the rest."""
         if not any(part.root for part in parts):
-            raise NeedsScan("no path leads to a tree that is served")
+            raise NeedsScan("no path leads to a tree that has a server")
         waiting, joined = deque(parts), self._joined
         under_way: deque[tuple[Part, Run]] = deque()
         try:
@@ -155,7 +160,8 @@ class _Search:
         finally:
             for _, run in under_way:
                 run.close()
-        # Only a search finds a bad pattern out. With no path, having no files is an error too.
+        # A bad pattern shows only if some part was searched. With no path named, ripgrep also
+        # treats having no files as an error. Plain ripgrep reports both.
         has_files = self._has_files or joined.has_matched
         if not (self._is_judged and (has_files or self._arguments.paths)) and not self._loss:
             raise NeedsScan("there may be no files to search")
@@ -169,7 +175,7 @@ class _Search:
         joined, name = self._joined, " ".join(part.paths) or "."
         with contextlib.closing(run):
             if not (part.root or self._has_index or self._style.keeps_order or joined.has_printed):
-                raise NeedsScan(f"no index helps ({'; '.join(self.notes)})")
+                raise NeedsScan(f"no part of the search can use an index ({'; '.join(self.notes)})")
             joined.begin(holds=bool(part.root))
             ending, route = run.wait(joined), "direct" if part.root else "scan"
         if isinstance(ending, Command):
@@ -191,7 +197,9 @@ class _Search:
             self._has_index = True
         else:
             if self._style.is_sorted and not joined.has_printed:
-                raise NeedsScan(f"the output is sorted, and no index helps in {name}: {ending}")
+                raise NeedsScan(
+                    f"the output is sorted, and the index cannot be used for {name}: {ending}"
+                )
             scan = replace(part, root=None)
             if not self._style.keeps_order:
                 return scan
@@ -203,7 +211,8 @@ class _Search:
         if not part.root:
             first = os.path.join(self._request.cwd, *part.paths[:1])
             if len(part.paths) == 1 and not os.path.isdir(first):
-                # Given one file alone, ripgrep takes one thread, and words its errors otherwise.
+                # Given a single file, ripgrep uses one thread and words its errors differently.
+                # Adding "/" at depth 0 avoids that, and searches nothing more.
                 words = [*self._words, "--max-depth=0", "--", *part.paths, "/"]
             command = Command([*map(os.fsencode, (self._site.ripgrep, *words))])
             return RipgrepRun(command, self._request)
@@ -220,11 +229,11 @@ def _style(request: Request, arguments: Arguments) -> Style:
         if not arguments.patterns.texts:
             raise NeedsScan("there is no pattern")
         if not arguments.paths and (request.stdin_has_data or arguments.has("max-filesize")):
-            raise NeedsScan("no path is named, with standard input or --max-filesize")
+            raise NeedsScan("no path is named, and there is standard input or --max-filesize")
     try:
         style = joining_style(arguments, request)
     except NotDirectError as reason:
-        raise NeedsScan(f"outputs cannot be joined with {reason}") from reason
+        raise NeedsScan(f"the trees' outputs cannot be joined: {reason}") from reason
     if style.keeps_order and style.file_gap and arguments.has("binary"):
-        raise NeedsScan("on one thread, no separator comes before a binary file")
+        raise NeedsScan("ripgrep on one thread prints no separator before a binary file")
     return style
