@@ -12,10 +12,8 @@ from benchmarks.timing import BenchmarkError
 
 # The start of a figure's name, the panel's title, and its unit.
 _PANELS = (
-    ("agent queries geometric mean", "Agents' searches, run once, geometric mean", "ms"),
-    ("suite mean", "Common queries, mean", "ms"),
-    ("selective median", "Rare symbols, median", "ms"),
-    ("build time", "Building the index", "s"),
+    ("agent queries geometric mean", "50 searches as agents send them, each run once", "ms"),
+    ("more agent queries geometric mean", "50 more, which Hayfork was not tuned on", "ms"),
 )
 _LABELS = {"ripgrep": "ripgrep", "tgrep": "tgrep", "hayfork": "Hayfork", "api": "Hayfork API"}
 _OURS, _THEIRS, _INK = "#c8790a", "#a9b1ba", "#24292f"
@@ -29,7 +27,7 @@ def draw(result_paths: Sequence[Path], svg_path: Path) -> None:
         if bars := {t: values[f"{name}, {t}"] for t in _LABELS if f"{name}, {t}" in values}:
             panels.append((title, unit, bars))
     if not panels:
-        raise BenchmarkError("nothing to draw: give the results of `all`, `search` or `build`")
+        raise BenchmarkError("nothing to draw: give the results of `all` or `agents`")
 
     # The salt and the missing date make the same results give the same file.
     style: Any = {"svg.hashsalt": "hayfork", "font.size": 10, "text.color": _INK}
@@ -65,6 +63,6 @@ def _caption(result: dict[str, Any]) -> str:
         f"{tool} {versions[tool]}" for tool in ("ripgrep", "tgrep") if tool in versions
     )
     return (
-        f"Shorter is better. {corpus['files']:,} files, {corpus['mb']:,.0f} MB; "
+        f"Geometric means; shorter is better. {corpus['files']:,} files, {corpus['mb']:,.0f} MB; "
         f"{hardware['cores']} cores, {hardware['cpu']}; {peers}"
     )
