@@ -18,7 +18,7 @@ from hayfork.system.locks import wait_until
 from hayfork.workspace.location import recorded_root
 
 _INDEX_NAME = re.compile(r"[0-9a-f]{16}")
-# An index this fresh may be at work without holding its lock, as one being embedded is.
+# An index changed this recently may be in use without its lock, as during embedding.
 _IN_USE_SECONDS = 60
 _CLOSING_SECONDS = 5
 
@@ -34,7 +34,7 @@ class CachedIndex:
 
 
 def list_indexes() -> list[CachedIndex]:
-    """The most recently used comes first, and is the one that shared bytes count under."""
+    """Most recently used first. Bytes that indexes share are counted under the first of them."""
     found = []
     for folder in Path(cache_folder()).glob("*/"):
         if _INDEX_NAME.fullmatch(folder.name):
@@ -44,7 +44,7 @@ def list_indexes() -> list[CachedIndex]:
             found.append((CachedIndex(str(folder), root_of(folder), 0, used_at, in_use), sizes))
     counted: set[int] = set()
     indexes = []
-    # An orphan goes last, or removing it would free less than was counted under it.
+    # An index whose tree is deleted is counted last, so that its size is what removing it frees.
     for index, sizes in sorted(found, key=lambda row: (_is_orphan(row[0]), -row[0].used_at)):
         shared = sum(sizes[inode] for inode in sizes.keys() & counted)
         indexes.append(replace(index, size_bytes=sum(sizes.values()) - shared, shared_bytes=shared))
@@ -65,7 +65,7 @@ def measure(folder: Path) -> tuple[dict[int, int], float]:
 
 def remove_index(folder: Path) -> None:
     """Raises IndexBusyError if another process owns it."""
-    with FolderLock(folder, "a clean-up of the cache"):
+    with FolderLock(folder, "a cache clean-up"):
         if not IS_WINDOWS:
             return remove_folder(folder)
         shutil.rmtree(folder, ignore_errors=True)  # the lock's file may stay until it is closed

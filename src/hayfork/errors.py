@@ -1,14 +1,14 @@
 """The errors Hayfork raises. Each message says what to do next."""
 
-# Those that have no wheel for some platform or Python, and what each means when it is not there.
+# Packages that have no wheel for some platform or Python, and what is lost without each.
 OPTIONAL_PACKAGES = {
     "numba": "so there is no text index, and every search is plain ripgrep",
-    "onnxruntime": "so no ONNX model runs; `hayfork setup --model minilm-gguf` needs none",
+    "onnxruntime": "so ONNX models cannot run; `hayfork setup --model minilm-gguf` avoids them",
 }
 
 
 class HayforkError(Exception):
-    """Something the user can mend: a bad path or setting, a missing program, a full disk."""
+    """Something the user can fix: a bad path or setting, a missing program, a full disk."""
 
 
 class IndexBusyError(HayforkError):
@@ -16,7 +16,7 @@ class IndexBusyError(HayforkError):
 
 
 def missing_package(name: str) -> str | None:
-    """What the lack of one of the `OPTIONAL_PACKAGES` means, if it is lacking."""
+    """A message saying what is lost, if this one of the `OPTIONAL_PACKAGES` is not installed."""
     from importlib.util import find_spec
 
     if find_spec(name):

@@ -10,7 +10,7 @@ try:
 except ImportError:  # a Python built to hash with OpenSSL alone, which is slower to load
     from hashlib import sha256
 
-# An index folder may be the user's choice, so its files have names that are not in use.
+# The user may choose the index folder, so these names are unlikely to clash with other files.
 SOCKET_NAME = "socket.hf"
 MANIFEST_NAME = "manifest.hf"
 LOCK_NAME = "lock.hf"
@@ -22,7 +22,7 @@ def cache_folder() -> str:
 
 
 def index_folder(root: str) -> str:
-    """The default one of a canonical path."""
+    """The default index folder for a canonical path."""
     return enclosing_folders(root)[0][1]
 
 

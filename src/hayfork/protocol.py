@@ -6,7 +6,7 @@ and one small extension module.
 A request is a 4-byte big-endian length, then NUL-separated fields: the client's version,
 the operation, and the operation's own fields. A reply is a run of frames, each a kind
 byte, a 4-byte length and a payload. Any frame but OUT, ERR and ALIVE ends the reply.
-This much, and the `status` and `stop` operations, stay the same in every version.
+This framing, and the `status` and `stop` operations, stay the same in every version.
 """
 
 import _socket
@@ -22,7 +22,7 @@ MAX_REQUEST_BYTES = 8 << 20
 MAX_REPLY_BYTES = 1 << 30  # of a frame that is held whole
 
 NO_SERVER = "no server is running"
-# These operations tell what files hold, so they are only for a client with the server's view.
+# These operations reveal file contents, so the client must see the same files as the server.
 FILE_OPERATIONS = (b"search", b"part", b"ask", b"question")
 OTHER_VIEW = "this process and the server may not see the same files"
 
@@ -37,12 +37,12 @@ OUTDATED = 8  # the server is older than the client and is stopping
 
 ALIVE_SECONDS = 0.1
 FALLBACK_SECONDS = 0.5
-# Once output has begun there is no falling back, so silence is borne for longer.
+# Once output has begun the client cannot fall back to a scan, so it waits longer for the server.
 GIVE_UP_SECONDS = 10.0
 # Answering a question without the server takes about this long.
 ASK_SECONDS = 1.0
 
-# What of the client's environment can change an answer, or what a server does for it.
+# The client's environment variables that can change an answer, or what a server does for it.
 VARIABLES = (
     "GIT_CONFIG_GLOBAL",
     "GIT_CONFIG_SYSTEM",
@@ -77,8 +77,8 @@ def search_request(
 
 
 def ask_request(operation: bytes, cwd: str, words: list[str], *, terminal: bool) -> list[bytes]:
-    """The words of `ask` are a command line, and the one word of `question` is JSON. The server
-    answers with the asker's settings, so they travel too."""
+    """For `ask`, `words` is a command line; for `question`, it is one JSON text. The client's
+    variables are sent too, because the server answers with the client's settings."""
     names = (name for name in os.environ if name.startswith(("HAYFORK_", "SGREP_", *VARIABLES)))
     fixed = cwd, str(os.stat(cwd).st_ino), "terminal" if terminal else "pipe"
     variables = (f"{name}={os.environ[name]}" for name in names)
@@ -88,9 +88,9 @@ def ask_request(operation: bytes, cwd: str, words: list[str], *, terminal: bool)
 def exchange(
     folder: "str | os.PathLike[str]", fields: list[bytes], patience_seconds: float
 ) -> tuple[int, bytes] | None:
-    """One request, and the one frame that answers it. None if nobody listens there, or has gone.
+    """Send one request and return the frame that answers it, or None if no server is there.
 
-    A silence is a TimeoutError.
+    Raises TimeoutError if the server does not answer in time.
     """
     try:
         channel = Channel(os.fspath(folder))
@@ -121,14 +121,14 @@ class Channel:
         self._socket.settimeout(patience_seconds)
         if fields[0] in FILE_OPERATIONS and not system.shares_root(self._socket):
             self._socket.send(b"")  # fails if the reason is that the server has gone
-            # Declined on the server's behalf, which cannot tell.
+            # The server cannot detect this case, so make up the SCAN reply that it would send.
             reason = OTHER_VIEW.encode()
             self._unread = memoryview(bytes([SCAN]) + len(reason).to_bytes(4) + reason)
             return
         self._socket.sendall(len(request).to_bytes(4) + request)
 
     def receive(self) -> tuple[int, memoryview]:
-        """The next frame but ALIVE. An OUT frame comes in as many parts as it arrives in."""
+        """The next frame other than ALIVE. An OUT frame is returned in parts as they arrive."""
         while not self._payload_left:
             header = self._exactly(5)
             self._kind, size = header[0], int.from_bytes(header[1:])
@@ -144,7 +144,7 @@ class Channel:
         return OUT, part
 
     def interrupt(self) -> None:
-        """From any thread: the next or current `receive` fails."""
+        """Make the current or next `receive` fail. Any thread may call this."""
         self._socket.shutdown(_socket.SHUT_RDWR)
 
     def close(self) -> None:

@@ -17,7 +17,7 @@ def connect_read_only(
 ) -> Connection:
     uri, log = database_uri(path, "ro"), path + "-wal"
     if not os.path.exists(log) or (disk_is_full and not os.path.getsize(log)):
-        # Nobody has a WAL database open without a log, and opening it as usual would leave one.
+        # With no log, no process has this WAL database open. A normal open would create one.
         with open(path, "rb") as file:
             if file.read(100)[_WAL_VERSION_OFFSET:].startswith(b"\2"):
                 uri += "&immutable=1"

@@ -96,7 +96,7 @@ def load_settings(
 def parse_setting(name: str, value: object, source: str) -> int | str | tuple[str, ...]:
     text = str(value).strip().lower()
     if _KINDS[name] == tuple[str, ...]:
-        # Not commas, which globs hold.
+        # The separator is not a comma, because globs can contain commas.
         items = value.split(os.pathsep) if isinstance(value, str) else value
         if isinstance(items, list) and all(isinstance(item, str) for item in items):
             return tuple(filter(None, map(str.strip, items)))

@@ -15,7 +15,7 @@ from hayfork.system.files import open_to_read, read_at
 from hayfork.system.locks import name_holder, take_lock, wait_until
 
 STAGING_SUFFIX = ".staging"
-# Any later write moves the time away from this one, however coarse the clock.
+# Published files get this old mtime, so any later write changes it, however coarse the clock.
 _PUBLISHED_TIMES = (1_000_000_000, 1_000_000_000)
 # Long enough to outlast a process that is only checking who holds the lock.
 _LOCK_WAIT_SECONDS = 0.2
@@ -55,7 +55,7 @@ def publish(target: Path, parts: Iterable[bytes | memoryview]) -> str:
                 os.utime(file.fileno(), _PUBLISHED_TIMES)
             os.fsync(file.fileno())
             if file_checksum(file.fileno()) != digest.hexdigest():
-                raise OSError(f"{staging} does not read back as it was written")
+                raise OSError(f"{staging} failed its checksum after it was written")
         if IS_WINDOWS:  # where closing a file may set its time again
             os.utime(staging, _PUBLISHED_TIMES)
         replace(staging, target)

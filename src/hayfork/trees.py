@@ -1,9 +1,9 @@
-"""The register of indexed trees, by which a search finds those in or around its paths.
+"""The list of indexed trees, which a search uses to find those inside or above its paths.
 
 Every search that has no server loads this module, so it imports next to nothing.
 
 `<cache>/trees/roots` is the format version on a line, then each tree's root on a line. It is only
-a hint: a tree that it lacks is scanned, and a root that it has too long is passed over.
+a hint: a tree that is not listed is scanned, and a listed root that has no index is skipped.
 """
 
 import os
@@ -17,7 +17,7 @@ from hayfork.paths import LOCK_NAME, MANIFEST_NAME, cache_folder, index_folder
 FORMAT_VERSION = 1
 ROOTS_PATH, STARTED_PATH = "trees/roots", "trees/started"
 STARTING_PATH = "starting"  # the folder whose lock `lifecycle.several` holds
-# Each path costs a server more than a named file costs ripgrep.
+# A server spends more on each path than ripgrep does, so longer lists are not split among trees.
 MAX_PATHS = 256
 START_PAUSE_SECONDS = 10
 
@@ -71,9 +71,9 @@ def real_folder(cwd: str, path: str) -> str | None:
 def other_trees(
     invocation: switches.Invocation, cwd: str, tried: list[tuple[str | None, str]]
 ) -> list[tuple[str, str]]:
-    """The indexed trees, beyond those `tried`, around a search's folders or in plain sight below.
+    """Indexed trees, not yet `tried`, above a search's folders or below them and not hidden.
 
-    Each has its index folder. The server of any one of them can lead the whole search.
+    Each is returned with its index folder. The server of any one of them can lead the whole search.
     """
     if invocation.index_path is not None or len(invocation.paths) > MAX_PATHS:
         return []
@@ -92,7 +92,7 @@ def _meets(root: str, path: str) -> bool:
 
 
 def start_in_turn(roots: list[str]) -> bool:
-    """Have `lifecycle.several` see to the trees in the background, unless it was asked lately."""
+    """Have `lifecycle.several` start the trees' servers in the background, unless it ran lately."""
     stamp = f"{cache_folder()}/{STARTED_PATH}"
     try:
         is_recent = abs(time.time() - os.stat(stamp).st_mtime) < START_PAUSE_SECONDS

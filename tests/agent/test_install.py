@@ -258,7 +258,7 @@ def test_a_file_that_is_not_understood_stops_everything(home, name, text, messag
 def test_a_file_that_changes_meanwhile_is_not_overwritten():
     changes = plan(AGENTS["cursor"](), uninstall=False)
     path = given("cursor", '{"new": 1}')
-    with pytest.raises(HayforkError, match="just changed"):
+    with pytest.raises(HayforkError, match="changed by another program"):
         changes[0].apply()
     assert path.read_text() == '{"new": 1}'
 

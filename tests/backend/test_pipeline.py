@@ -328,7 +328,7 @@ def test_rules_reach_through_a_link_and_into_an_inner_repository(space, open_bac
 
 
 def test_a_rule_that_would_exclude_nothing_is_refused(space):
-    with pytest.raises(HayforkError, match="no braces"):
+    with pytest.raises(HayforkError, match="does not support braces"):
         Backend(space.root, content_exclude=["*.{pem,key}"])
 
 

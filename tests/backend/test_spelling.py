@@ -69,8 +69,8 @@ def test_a_doubtful_path_is_explained(project, open_backend):
     assert backend.grep("absent", "/src").text.endswith("\n[Searched ./src]")
     for path, message in (
         ("OTHER.PY", "could be any of ./Other.py, ./other.py"),
-        ("src/**/*.py", "a pattern as a glob"),
-        ("src,other.py", "each path by itself"),
+        ("src/**/*.py", "put patterns in glob"),
+        ("src,other.py", "each path as a separate item"),
         ("~/project/absent", "does not exist"),
         ("a/" * 3000, "at most 4096"),
     ):

@@ -165,7 +165,7 @@ def test_filters(monkeypatch, tmp_path, mode, few):
     ):
         assert set(found("queue", mode, **filters)) == expected, filters
     assert "no pi session" in conv.search_conversations("queue", mode=mode, agent="pi").notes[0]
-    assert "no time" in conv.search_conversations("q", mode=mode, after=day, before=day).notes[0]
+    assert "is empty" in conv.search_conversations("q", mode=mode, after=day, before=day).notes[0]
 
 
 @pytest.mark.parametrize(

@@ -76,7 +76,7 @@ def test_a_store_of_format_1_opens_whole():
     ("change", "message"),
     [
         ("PRAGMA user_version = 3", "newer Hayfork"),
-        ("PRAGMA application_id = 7", "not a conversation store"),
+        ("PRAGMA application_id = 7", "not a Hayfork conversation store"),
         (None, "damaged"),
     ],
 )

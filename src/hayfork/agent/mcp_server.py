@@ -24,8 +24,8 @@ _INSTRUCTIONS = (
     "was said in past conversations with coding agents."
 )
 _READ_ONLY = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
-# More calls than these wait their turn. They do not share anyio's default limit with the thread
-# that reads stdin, which would then hear no cancellation.
+# Calls beyond these limits wait. They do not use anyio's default limit, because the thread that
+# reads stdin does, and it must stay free to receive cancellations.
 _SEARCHES_AT_ONCE, _WORKERS_AT_ONCE = 16, 4
 
 
@@ -86,7 +86,7 @@ class _Calls:
 def serve(
     backend: Backend, allow: Sequence[str], *, follow_roots: bool, timeout_seconds: float
 ) -> None:
-    """Until the client closes stdin or stdout. `allow` holds the backend's further folders."""
+    """Run until the client closes stdin or stdout. `allow` lists extra folders to allow."""
     # The newest protocol has no roots, but the clients in use do.
     warnings.filterwarnings("ignore", category=MCPDeprecationWarning)
     roots = ClientRoots(backend, allow)

@@ -30,7 +30,7 @@ class ClientRoots:
     def __init__(self, backend: Backend, allow: Sequence[str]) -> None:
         self._backend, self._allow = backend, allow
         self._start = backend.cwd
-        # A client that starts its servers in `/` or the home folder does not mean that folder.
+        # If a client starts the server in `/` or the home folder, that is not the folder to search.
         is_meant = not is_too_wide(self._start)
         self._base = self._start if is_meant else ""
         self._default = self._base or next(iter(allow), None)
@@ -65,7 +65,7 @@ class ClientRoots:
             )
 
     def notes(self, *, has_paths: bool) -> list[str]:
-        """What a call may have been expected to cover, and did not."""
+        """Notes on the folders that the caller may have expected to be searched, but were not."""
         cwd = self._backend.cwd
         if has_paths:
             return []

@@ -29,7 +29,7 @@ class Located(NamedTuple):
 
 
 def locate(db: sqlite3.Connection, session: Session) -> Located:
-    """Of a session that is also in a backup, the copy in the agent's present folder counts."""
+    """If a session has several copies, prefer the one in the agent's current folder."""
     query = "SELECT path FROM feeds JOIN sources ON sources.id = source WHERE session = ?"
     source = os.fsdecode(session.source)
     paths = (os.fsdecode(path) for (path,) in db.execute(query, (session.id,)))
@@ -52,7 +52,8 @@ def locate(db: sqlite3.Connection, session: Session) -> Located:
         return Located(source, is_reachable=False)
     folder = root.removesuffix(added)
     if comparable(folder) == comparable(usual):
-        # Naming it is not the same: Claude Code would then look for its settings inside it.
+        # Unset the variable: if it named the default folder, Claude Code would look for its
+        # settings inside that folder.
         return Located(source, unset=(variable,))
     return Located(source, ((variable, folder),))
 

@@ -1,4 +1,4 @@
-"""Turn vectors, which follow the text: in this process, or in one that runs until they are done."""
+"""Embedding turns after their text is indexed, in this process or in a background one."""
 
 import contextlib
 import math
@@ -91,9 +91,9 @@ def embed_new_turns(
     on_progress: Callable[[int, int], None] | None = None,
     on_wait: Callable[[str], None] | None = None,
 ) -> str | None:
-    """After indexing. Returns a note, unless every turn has its vector or is to get it here."""
+    """Run after indexing. Returns a note if the work goes on elsewhere or there is no model."""
     settings = load_settings()
-    elsewhere = "vectors follow in the background; `hayfork conv status` counts them"
+    elsewhere = "turns are being embedded in the background; `hayfork conv status` shows progress"
     try:
         with open_store() as db:
             model = ModelClient(settings)

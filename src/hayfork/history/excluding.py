@@ -15,7 +15,7 @@ _MOST_FOLDERS = 8
 
 
 class Excluded:
-    """The setting's rules, read from a session's project, and any test of the caller's."""
+    """The `content_exclude` rules, relative to a session's project, plus the caller's own test."""
 
     def __init__(self, also: Callable[[str], bool] | None = None) -> None:
         from hayfork.settings import load_settings

@@ -29,10 +29,10 @@ def export(conversation: Conversation, kind: str) -> str:
 
 
 def write_export(path: str, text: str) -> None:
-    """Not by `storage.publish`, since the user may name a pipe or a link."""
+    """Does not use `storage.publish`, since the user may name a pipe or a link."""
     try:
         if os.path.isfile(path) and _is_history(path):
-            raise HayforkError(f"{path} holds conversations; export to another file")
+            raise HayforkError(f"{path} stores conversation history; export to another file")
         with open(path, "wb", opener=partial(os.open, mode=0o600)) as file:
             if sys.platform != "win32" and os.path.isfile(path):
                 with contextlib.suppress(OSError):  # not every file system has modes
@@ -71,7 +71,7 @@ def _fenced(text: str) -> str:
 
 
 def _closed(text: str) -> str:
-    """A reply that was cut off inside a code fence would swallow the rest of the file."""
+    """Close any code fence left open by a cut-off reply, or the rest of the file would be code."""
     opening = ""
     for fence, rest in re.findall(r"(?m)^ {0,3}(`{3,}(?!.*`)|~{3,})(.*)", text):
         if not opening:

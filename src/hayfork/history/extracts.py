@@ -25,7 +25,7 @@ def check_budget(characters: int) -> None:
 
 
 def recall(request: Request, characters: int, excludes: Callable[[str], bool] | None) -> Recall:
-    """As many of the best passages as fit with short excerpts, which then take the room left."""
+    """Fit as many of the best passages as possible, then lengthen them to fill the room."""
     check_budget(characters)
     excluded = Excluded(excludes)
     results = search(
@@ -38,7 +38,7 @@ def recall(request: Request, characters: int, excludes: Callable[[str], bool] | 
         notes = (LEFT_OUT,) if len(shown) < len(results.hits) else ()
         results = results._replace(hits=shown, notes=results.notes + notes)
     pattern = pattern_for([results.query, *terms_of(results.query)])
-    # No more of them can fit, since the keys of each take this much.
+    # No more hits can fit, since each one's JSON keys alone take this much.
     hits = list(results.hits[: characters // _SHORTEST_EXCERPT])
 
     def made(share: int) -> Recall:
@@ -64,7 +64,9 @@ def recall(request: Request, characters: int, excludes: Callable[[str], bool] | 
 
     while not fits(shortest := made(_SHORTEST_EXCERPT)):
         if not hits:
-            return shortest._replace(notes=("too little room; raise --max-chars",), truncated=True)
+            return shortest._replace(
+                notes=("no room for any passage; raise --max-chars",), truncated=True
+            )
         del hits[len(hits) * 9 // 10 :]
     share = characters
     while not fits(answer := made(share)):
@@ -138,7 +140,7 @@ def _quoted(turn: Turn, characters: int) -> str:
 
 
 def _without_middle(text: str, characters: int) -> str:
-    """The conclusion is at the end."""
+    """Cut from the middle, because a text's conclusion is at its end."""
     if len(text) <= characters:
         return text
     head = characters // 2

@@ -37,8 +37,8 @@ table { border-collapse: collapse } td, th { border: 1px solid #8886; padding: .
 
 
 def page(conversation: Conversation) -> str:
-    # Raw HTML stays text. So do images, which would tell their host that the file was opened.
-    # A line that looks like a link's definition would not be shown at all.
+    # Raw HTML is shown as text. So are images, which would tell their host that the file was
+    # opened. Link references are off, or a line that looks like one would be hidden.
     markdown = MarkdownIt("js-default", {"breaks": True}).disable(["image", "reference"])
     heading = escape(wording.heading_of(conversation))
     facts = "".join(

@@ -54,7 +54,7 @@ def chosen_roots(choices: Iterable[str]) -> list[Root]:
 
 
 def _check_root(choice: str, agent: str, folder: str) -> None:
-    """A folder one level off would otherwise pass for an empty history."""
+    """Reject a folder with no history. A path one level off would otherwise look empty."""
     finder, usual = Finder(), list(map(slashed, AGENTS[agent].roots()))
     if folder not in usual and not any(AGENTS[agent].find(folder, finder)):
         causes = [f"{path} {fault}" for path, fault in finder.unreadable.items()]
@@ -92,7 +92,7 @@ def index_text(
 
 
 def catch_up(db: Store) -> list[str]:
-    """Read what is new, within a moment. Returns notes on anything that could not be."""
+    """Index new turns, for a few seconds at most. Returns notes on what could not be read."""
 
     def keep_time(done: int, total: int) -> None:
         if done < total and time.monotonic() > deadline:

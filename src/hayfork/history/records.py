@@ -12,7 +12,7 @@ AGENT_NAMES = ("claude-code", "codex", "opencode", "pi", "copilot-cli", "gemini-
 
 
 class Decision(NamedTuple):
-    """What the agent put to the user during a turn, and what the user typed or chose."""
+    """What the agent asked the user during a turn, and what the user typed or chose."""
 
     kind: str  # "question", "plan", "approved plan", "rejected plan", "refusal" or "command"
     question: str  # with its choices; or the plan, or the action that was refused
@@ -70,7 +70,7 @@ class ConversationHit(NamedTuple):
     score: float
     also_in: tuple[str, ...]  # the sessions that hold a copy of the turn
     subagent_of: str | None = None
-    # Those that `file` and `ran` matched.
+    # The files and commands that the `file` and `ran` filters matched.
     files_read: tuple[str, ...] = ()
     files_changed: tuple[str, ...] = ()
     commands: tuple[str, ...] = ()

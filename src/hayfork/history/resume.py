@@ -1,4 +1,4 @@
-"""Each agent's own command for going on with a session."""
+"""Each agent's own command for resuming a session."""
 
 import os
 import signal
@@ -57,9 +57,9 @@ def resume_command(db: sqlite3.Connection, session: Session) -> ResumeCommand:
     if folder is None:
         notes.append("the session names no project folder, so this runs in the current one")
     elif session.project_is_guess:
-        notes.append("the project folder is a guess")
+        notes.append("the session does not record its project folder, so it was guessed")
     if not os.path.exists(source):
-        notes.append(f"the agent's own file is gone, so it may refuse. {_instead(session)}")
+        notes.append(f"the agent's session file is gone, so resuming may fail. {_instead(session)}")
     elif "/archived_sessions/" in source:
         notes.append(f"it is archived; if Codex refuses, run `codex unarchive {shell_word(name)}`")
     if not located.is_reachable and name != source:

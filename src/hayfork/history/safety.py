@@ -28,7 +28,7 @@ _NAME = _SECRET + _IS
 _WORD = r"""(?:(?<=["'])(?![$`])[^\n"']{4,200}(?=["'])|(?<!["'])(?![$<{-])[^\s"'`;&|]{4,})"""
 _VALUE = r"""(?=[^\s"'`]{0,200}\d)(?![$<{])[^\s"'`()\[\],;&]{7,}+(?![(\[])"""
 # Each rule runs only on text that holds one of its hints, which saves compiling most of them.
-# What a rule's group matches is kept.
+# The text in a rule's first group is not redacted.
 _RULES = (
     (
         ("private key",),
@@ -81,7 +81,7 @@ _ASSIGNMENTS = (
 def without_controls(text: str) -> str:
     """Without escape sequences, control characters, and marks that reorder text.
 
-    The text indexes hold what this leaves, so it is part of the store's format.
+    The text indexes store its output, so its behaviour is part of the store's format.
     """
     unusual = text.encode(errors="surrogatepass").translate(None, _PLAIN)  # quick for long text
     if unusual.decode(errors="surrogatepass").isprintable():

@@ -1,1 +1,1 @@
-"""An agent's search, from its arguments to its page, whichever engine answers it."""
+"""Running an agent's search and returning one page of results, with or without the index."""

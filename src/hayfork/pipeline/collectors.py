@@ -49,7 +49,7 @@ class _File:
 
 
 class Collector:
-    """Of `--files` or `--files-with-matches`, with `--null`."""
+    """Collects the output of `--files` or `--files-with-matches`, with `--null`."""
 
     def __init__(self, wanted: int, excludes: Callable[[str], bool], *, overlapping: bool) -> None:
         """Keeps the first `wanted` entries. Only `overlapping` paths can print a file twice."""
@@ -118,7 +118,7 @@ class Collector:
 
 
 class CountCollector(Collector):
-    """Of `--count --null`."""
+    """Collects the output of `--count --null`."""
 
     def reset(self) -> None:
         super().reset()
@@ -139,7 +139,7 @@ class CountCollector(Collector):
 
 
 class LineCollector(Collector):
-    """Of `--heading --null --line-number --column`: a path, a NUL, its lines, an empty line.
+    """Collects `--heading --null --line-number --column`: path, NUL, lines, then an empty line.
 
     Lines are counted a block at a time, and only those of the page are ever parsed.
     """
@@ -147,7 +147,7 @@ class LineCollector(Collector):
     def reset(self) -> None:
         super().reset()
         self._in_file, self._path = False, b""
-        self._file: _File | None = None  # None while one that is not wanted goes by
+        self._file: _File | None = None  # None while an unwanted file is skipped
 
     def feed(self, data: bytes) -> None:
         data, at = self._held + data, 0

@@ -1,4 +1,4 @@
-"""Pages of definitions, references, outlines and half-remembered files."""
+"""Pages of definitions, references, outlines and files found by an approximate name."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice

@@ -11,8 +11,8 @@ from hayfork.workspace.text import printable
 
 PAGE_CHARACTERS = 20_000
 _GLOB_ADVICE = (
-    "[A glob is one pattern for the files under paths, so give any other folder there. "
-    r"Write `*.{c,h}` for either, `src/**` for a folder, and `\[id\]` for brackets]"
+    "[A glob is one pattern for the files under paths, so put other folders in paths. "
+    r"Write `*.{c,h}` for alternatives, `src/**` for a folder, `\[id\]` for literal brackets]"
 )
 _CRLF_ADVICE = r"[Lines of a CRLF file end in `\r\n`. The regex `\r?\n` matches either ending]"
 
@@ -84,7 +84,7 @@ def _notices(query: Query, found: Collector, end: int, next_offset: int | None) 
         advice = [_GLOB_ADVICE] if query.has_doubtful_glob else []
         advice += [_CRLF_ADVICE] if query.needs_bare_newline else []
         if other := query.other_unicode_form:
-            advice.append(f"[In its other Unicode form, this text is the regex {printable(other)}]")
+            advice.append(f"[For this text's other Unicode form, use the regex {printable(other)}]")
         if query.pattern is None:
             return ["No files. Ignored folders and excluded files are not listed.", *advice]
         return ["No matches. Ignored, binary and excluded files are not searched.", *advice]

@@ -1,4 +1,4 @@
-"""A tool call's arguments, checked, as ripgrep's command line."""
+"""Checking a tool call's arguments and turning them into ripgrep's command line."""
 
 import os
 import re
@@ -19,7 +19,7 @@ MAX_PATTERN_CHARACTERS = 10_000
 MAX_PATHS = MAX_GLOBS = 100
 MAX_CONTEXT = 100
 MAX_LIMIT = 2000
-# A page is picked from all that comes before it, which is held in memory.
+# All the entries before a page are held in memory, so the offset is limited.
 MAX_OFFSET = 100_000
 # ripgrep prints a note instead of a longer line, which bounds what one line costs here.
 MAX_LINE_BYTES = 100_000
@@ -62,23 +62,23 @@ class Query:
         for text in (self.pattern or "", self.type or "", *self.globs):
             check_range("a pattern's length", len(text), 0, MAX_PATTERN_CHARACTERS)
             if re.search("[\0\ud800-\udfff]", text):
-                raise HayforkError(r"a pattern must be text with no NUL; \x00 stands for one")
+                raise HayforkError(r"a pattern must be text with no NUL; write \x00 to match one")
 
     @property
     def has_doubtful_glob(self) -> bool:
-        """Whether one looks like several, a folder, a path elsewhere or a name like `[id]`."""
+        """Whether a glob looks like a mistake: a list, a folder, an outside path or `[id]`."""
         wanted = (re.sub(r"\{.*?\}", "", glob) for glob in self.globs if not glob.startswith("!"))
         return any(_DOUBTFUL_GLOB.search(glob) for glob in wanted if glob)
 
     @property
     def needs_bare_newline(self) -> bool:
-        """Whether it has a line break that a CRLF file lacks."""
+        """Whether the pattern matches a line break as LF alone, and so may miss CRLF files."""
         pattern = self.pattern or ""
         return self.multiline and bool(re.search(r"\n|\\n", pattern)) and not _has_return(pattern)
 
     @property
     def other_unicode_form(self) -> str | None:
-        """A short pattern's accents composed or decomposed, as escapes, since both look alike."""
+        """A short pattern in its other Unicode form, written as escapes since both look alike."""
         pattern = self.pattern or ""
         if len(pattern) > _MAX_RESPELLED_CHARACTERS or len(forms := unicode_forms(pattern)) == 1:
             return None
@@ -86,7 +86,7 @@ class Query:
         return re.sub(r"[^\0-\x7f]", lambda found: rf"\u{{{ord(found[0]):x}}}", other)
 
     def choosing_flags(self, cwd: str, folders: Sequence[str]) -> list[str]:
-        """`folders` are those of the paths that are not files."""
+        """The flags that select files. `folders` are the searched paths that are folders."""
         forms = (form for glob in self.globs for form in _forms(glob))
         globs = [each for glob in forms for each in _anchored(glob, cwd, folders)]
         if all(glob in _EVERYTHING or glob.startswith("!") for glob in globs):
@@ -119,7 +119,7 @@ def check_range(name: str, value: int, low: int, high: int) -> None:
 
 
 def _ends_lines(pattern: str) -> bool:
-    """Whether it has a `$`, which should hold before CRLF too, and no carriage return itself."""
+    """Whether the pattern has a `$`, which should match before CRLF too, and no explicit CR."""
     return "$" in re.sub(r"\\.", "", pattern) and not _has_return(pattern)
 
 
@@ -135,7 +135,7 @@ def _forms(glob: str) -> list[str]:
 
 
 def _anchored(glob: str, cwd: str, folders: Sequence[str]) -> Iterator[str]:
-    """ripgrep reads a glob with a slash from `cwd`. A caller may as well mean from its paths."""
+    """ripgrep anchors a glob with a slash at `cwd`. Anchor it at each searched folder too."""
     negation = "!" if glob.startswith("!") else ""
     body = glob.removeprefix(negation)
     for prefix in (slashed(cwd), os.curdir):

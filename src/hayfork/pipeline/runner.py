@@ -1,4 +1,4 @@
-"""A query's way from its arguments to its page: confine, choose an engine, collect, cut."""
+"""Running a query: check its paths, choose an engine, collect the output and make a page."""
 
 import contextlib
 import os
@@ -64,7 +64,7 @@ class Runner:
     def navigate(
         self, mode: str, query: Query, paths: Sequence[str], policy: Policy, *, full: bool = False
     ) -> Page:
-        """The query's pattern is the name, or the words."""
+        """The query's pattern is the symbol's name, or the words of a file's name."""
         from hayfork.navigation.files import Files
         from hayfork.pipeline.navigation import navigation_page  # which loads the parsers
 
@@ -121,7 +121,7 @@ def _confined(
     query: Query, paths: Sequence[str], policy: Policy
 ) -> tuple[Query, list[str], list[str], list[str]]:
     """The query with its globs located, the canonical paths, those that had to be guessed, and
-    those that do not exist. It is an error if none does."""
+    those that do not exist. Raises if no path exists."""
     check_range("the number of paths", len(paths), 0, MAX_PATHS)
     located = [policy.locate(glob) for glob in query.globs]
     query = replace(query, globs=[glob for glob, _ in located])
@@ -144,7 +144,7 @@ def _starts(located: Sequence[tuple[str, str | None]], cwd: str) -> list[str]:
 
 
 def _unreadable_paths(done: Finished, policy: Policy) -> list[str]:
-    """Raises what ripgrep said if it was not about single files, as for a bad pattern."""
+    """The paths that ripgrep could not read. Any other error, such as a bad pattern, is raised."""
     if done.exit_code in (0, 1):
         return []
     parts = _MESSAGE_START.split(os.fsdecode(done.stderr))
@@ -161,7 +161,7 @@ def _unreadable_paths(done: Finished, policy: Policy) -> list[str]:
 
 
 def _explain(fault: str, policy: Policy) -> str:
-    """ripgrep's advice names its flags, which a caller does not have."""
+    """Reword ripgrep's error, whose advice names flags that a tool's caller cannot pass."""
     if policy.excludes(fault.partition(": ")[0]):
         return "a file could not be searched"
     cause, _, advice = fault.partition("\n\nConsider enabling ")

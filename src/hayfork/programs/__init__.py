@@ -4,7 +4,7 @@ Every unindexed search comes through here, so the common case is a few `stat` ca
 read, and anything slow to import is imported where it is used. Under `<cache>/programs/`:
 
     versions        a line per checked `rg`: its stamp, a space, its major version
-    ripgrep-15/     a managed copy, which appears whole, by a rename; `llama.cpp/` is another
+    ripgrep-15/     Hayfork's own copy, put in place by one rename; `llama.cpp/` is another
     NAME.staging/   an install under way or killed; it belongs to the holder of `NAME.lock`
     NAME.downloads/ its large archives, whole or in part, until it succeeds
     install-failed  touched when an install of ripgrep fails
@@ -132,7 +132,7 @@ def _remembered_major(program: str) -> int:
 
 
 def _probe_major(program: str) -> int | None:
-    """Ask a program for its major version. None means that it may answer another time."""
+    """Ask a program for its major version. None means a failure that may be temporary."""
     import re
     import subprocess
 
@@ -140,7 +140,7 @@ def _probe_major(program: str) -> int | None:
 
     if os.path.basename(os.path.realpath(program)) in ("hfgrep", "hayfork"):
         return NOT_RIPGREP
-    # USE_TGREP keeps a disguised hfgrep from getting a real version out of a server.
+    # If the program is hfgrep under another name, USE_TGREP stops a server answering for it.
     env = {**os.environ, PROBING: "1", "USE_TGREP": "false"}
     try:
         probe = spawn.run([program, "--no-config", "--version"], env=env, seconds=_PROBE_TIMEOUT_S)

@@ -32,7 +32,7 @@ class Package:
 def install(
     package: Package, runs: Callable[[str], bool], on_progress: OnProgress | None = None
 ) -> str:
-    """The program's path. `runs` judges it before it is put in place."""
+    """Returns the program's path. `runs` tests the program before it is put in place."""
     prefix = programs_path(package.prefix)
     make_private_folder(programs_path())
     with open(programs_path(f"{package.name}.lock"), "ab") as lock:
@@ -66,12 +66,12 @@ def _stage_and_publish(
                     on_progress(*map(int, said.split()))
         if fetch.returncode == spawn.OUT_OF_TIME:
             raise HayforkError(f"no answer within {package.timeout_s} s")
-        # Judged by the result: rattler's threads can crash an interpreter that is already done.
+        # Trust the output, not the exit code: rattler's threads can crash Python after it is done.
         if said.strip() != b"done":
             reason = " ".join(log.read_text(errors="replace").split())
             raise HayforkError(reason[-300:] or f"exit status {fetch.returncode}")
         if not runs(program_in(prefix, package.program)):
-            raise HayforkError("its build does not run on this machine")
+            raise HayforkError("the downloaded program does not run on this machine")
         shutil.rmtree(target, ignore_errors=True)
         # conda-forge's binaries find their libraries by relative paths, so the prefix can move.
         os.rename(prefix, target)
@@ -108,7 +108,7 @@ def _fetch(channel: str, spec: str, staging: str, archives: str, timeout_s: str)
 
 
 def _download_large(records: list[Any], archives: Path) -> None:
-    """Each record then names its local copy."""
+    """Download the large archives, and point their records at the local copies."""
     done, total = 0, sum(record.size or 0 for record in records)
 
     def report(part: int, _: int) -> None:

@@ -22,17 +22,17 @@ def download(
     client: Any, url: str, headers: Mapping[str, str], target: Path, sha256: str,
     on_progress: OnProgress,
 ) -> None:  # fmt: skip
-    """`client` is httpx's, and its errors pass. What `target` holds is taken as the start."""
+    """Resumes from what `target` already holds. Errors from the httpx `client` are not wrapped."""
     target.touch(0o600)
     longest = target.stat().st_size
     while True:
         try:
             _append(client, url, headers, target, on_progress)
             break
-        except Exception:  # the hub has its own fork of httpx, and so its own errors
+        except Exception:  # huggingface_hub's fork of httpx has its own error types
             if target.stat().st_size <= longest:
                 raise
-            longest = target.stat().st_size  # a connection that broke on the way is made again
+            longest = target.stat().st_size  # it made progress before it broke, so reconnect
     if sha256_of(target) != sha256:
         target.unlink()
         raise HayforkError(f"{target.name} does not match its SHA-256, and was discarded")

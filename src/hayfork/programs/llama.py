@@ -11,7 +11,7 @@ from hayfork.system import IS_WINDOWS, spawn
 # With its maths libraries, on Linux x86-64. A build for a GPU is larger.
 LLAMA_SIZE = "about 200 MB, which unpacks to 1 GB"
 _PACKAGE = Package("llama.cpp", ">=6000", "llama-server", "llama.cpp", timeout_s=1800)
-# Packagers' builds do not all know their version, so one is judged by its options.
+# Some packaged builds do not report their version, so check for these options instead.
 _OPTIONS = (b"--embeddings", b"--reranking", b"--pooling", b"--offline", b".sock")
 _PROBE_TIMEOUT_S = 60
 

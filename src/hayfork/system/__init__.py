@@ -20,11 +20,11 @@ if TYPE_CHECKING:
     else:
         Stream = _socket.socket
 
-# Put before a command. The shell forks and exits, so the command is nobody's child.
+# Put before a command. The shell forks and exits, so the command is not our child.
 DETACH = ("/bin/sh", "-c", '"$@" &', "sh")
 
-# On Windows a profile is private already, and 0o700 would keep the user out of what an elevated
-# run has made.
+# On Windows the profile folder is already private, and 0o700 would lock the user out of folders
+# created by an elevated run.
 PRIVATE_FOLDER_MODE = 0o777 if IS_WINDOWS else 0o700
 
 _SOCKET_PATH_BYTES = 100  # the systems' limits are 104 and 108
@@ -36,7 +36,7 @@ _USUAL_FOLDERS = (
 
 
 def sortable(release: str) -> str:
-    """As numbers alone, which is all that release 0.1 compares. A candidate precedes its final."""
+    """The version as numbers only, so that version 0.1 can compare it. Pre-releases sort first."""
     numbers = release
     for order, word in enumerate((".dev", "a", "b", "rc")):
         numbers = numbers.replace(word, f".{order}.")
@@ -44,7 +44,7 @@ def sortable(release: str) -> str:
 
 
 def rank(version: bytes) -> list[int]:
-    """Orders the versions that processes send. One that is not understood comes first."""
+    """A sort key for the version that a process sends. One that cannot be parsed sorts first."""
     parts = version.split(b".")
     return [int(part) for part in parts] if all(p.isdigit() and len(p) < 9 for p in parts) else []
 
@@ -67,7 +67,7 @@ def connect(path: str, patience_seconds: float) -> "Stream":
         from hayfork.system.windows.pipes import ClientPipe
 
         return ClientPipe(path, patience_seconds)
-    # A reply can name a program to run, so only the user's own server is believed.
+    # A reply can name a program to run, so only the user's own server is trusted.
     if os.lstat(path).st_uid != os.geteuid():
         raise PermissionError("the socket belongs to another user")
     connection = _socket.socket(_socket.AF_UNIX)
@@ -102,7 +102,8 @@ def reach_socket(path: str, connection: _socket.socket, *, bind: bool = False) -
 
 
 def shares_root(connection: "Stream") -> bool:
-    """Linux hides the server's root from a process that is more confined, as by Landlock."""
+    """Whether the server has this process's root folder. Linux hides it from a process that is more
+    confined than the server, as by Landlock."""
     if sys.platform == "win32":
         from hayfork.system.windows.accounts import difference
 
@@ -117,7 +118,7 @@ def shares_root(connection: "Stream") -> bool:
 
 
 def path_of(descriptor: int) -> str | None:
-    """Of an open file, where the system can tell."""
+    """The path of an open file, if the system can tell."""
     if sys.platform == "win32":
         from hayfork.system.windows import files
 
@@ -132,7 +133,7 @@ def path_of(descriptor: int) -> str | None:
 
 
 def canonical(cwd: str) -> str:
-    """Windows keeps a working folder as it was typed: in any case, and through links."""
+    """Resolve a working folder, which Windows keeps as typed: in any case, and through links."""
     return os.path.realpath(cwd) if IS_WINDOWS else cwd
 
 
@@ -146,12 +147,12 @@ def is_terminal_pipe(descriptor: int) -> bool:
 
 
 def own_module(name: str, *words: str) -> list[str]:
-    """The command that runs it. -P keeps modules in the searched tree from being imported."""
+    """The command that runs a module. -P keeps modules in the searched tree from being imported."""
     return [sys.executable, "-P", "-m", name, *words]
 
 
 def start_unheard(command: list[str]) -> None:
-    """Detached, and without `subprocess`, which takes longer to import than a small search."""
+    """Start it detached, with no output. Avoids `subprocess`, which is slow to import."""
     if sys.platform == "win32":
         from subprocess import DEVNULL
 
@@ -168,7 +169,8 @@ def start_unheard(command: list[str]) -> None:
 
 
 def become(command: "Sequence[str | bytes]", env: "Mapping[str, str] | None" = None) -> int:
-    """Returns, with the exit code, only on Windows, where `exec` loses that and the console."""
+    """`exec` the command. On Windows that would lose the exit code and the console, so there the
+    command runs as a child and its exit code is returned."""
     if sys.platform == "win32":
         from hayfork.system.windows.jobs import run_in_place
 
@@ -211,7 +213,7 @@ def open_private(path: "str | os.PathLike[str]", flags: int) -> int:
 
 
 def replace(source: "str | os.PathLike[str]", target: "str | os.PathLike[str]") -> None:
-    """Windows refuses while either file is open, so there it is tried for a moment."""
+    """Windows refuses while either file is open, so there it is retried briefly."""
     if sys.platform == "win32":
         from hayfork.system.windows import own_files
 
@@ -220,7 +222,7 @@ def replace(source: "str | os.PathLike[str]", target: "str | os.PathLike[str]") 
 
 
 def make_private_folder(folder: "str | os.PathLike[str]") -> None:
-    """Its missing parents too, which `makedirs` would give the usual mode."""
+    """Missing parents are made private too; `makedirs` would give them the default mode."""
     parent = os.path.dirname(folder)
     if parent not in ("", os.fspath(folder)) and not os.path.isdir(parent):
         make_private_folder(parent)
@@ -228,7 +230,7 @@ def make_private_folder(folder: "str | os.PathLike[str]") -> None:
 
 
 def write_if_possible(path: str, content: bytes) -> bool:
-    """Replace a small file that only saves work, and so need not survive a power cut."""
+    """Replace a small cache file, which need not survive a power cut. False if that fails."""
     draft = f"{path}.{os.urandom(4).hex()}"
     try:
         make_private_folder(os.path.dirname(path))

@@ -19,7 +19,7 @@ if sys.platform == "win32":
 
     MAX_PATH_BYTES, COMMAND_LINE_BYTES = _windows.MAX_PATH_BYTES, 12 << 10
     OPEN_FLAGS = KEEP_ACCESS_TIME = 0
-    # ripgrep refuses NUL as a path, and this marker is always empty.
+    # ripgrep refuses NUL as a path, so use `py.typed`, which is always empty.
     EMPTY_FILE = os.fsencode(os.path.join(os.path.dirname(os.path.dirname(__file__)), "py.typed"))
     close_folder, open_in = _windows.close_folder, _windows.open_in
     _seeking = threading.Lock()
@@ -90,14 +90,14 @@ else:
         return os.open(path, OPEN_FLAGS & ~os.O_NOFOLLOW if follow else OPEN_FLAGS)
 
     def open_folder(root: bytes) -> tuple[int, os.stat_result]:
-        """What `open_in` and the kernels take for the folder, and its `os.stat`."""
+        """The folder's handle for `open_in` and the kernels, and its `os.stat`."""
         descriptor = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
         return descriptor, os.fstat(descriptor)
 
     def open_in(folder: int, path: bytes) -> int:
         try:
             return os.open(path, OPEN_FLAGS | KEEP_ACCESS_TIME, dir_fd=folder)
-        except PermissionError:  # only the file's owner may ask for that
+        except PermissionError:  # only the file's owner may use O_NOATIME
             return os.open(path, OPEN_FLAGS, dir_fd=folder)
 
     def can_list(folder: bytes) -> bool:
@@ -107,7 +107,7 @@ else:
         return mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
 
     def long_form(path: bytes) -> bytes:
-        """What Python's own calls need for a path that may be very long."""
+        """The path in a form that Python's file functions accept even if it is very long."""
         return path
 
     def slashed(path: AnyStr) -> AnyStr:
@@ -117,7 +117,7 @@ else:
         return path
 
     def is_marked_hidden(info: os.stat_result) -> bool:
-        """By an attribute, which ripgrep heeds on Windows alone."""
+        """Whether it has the hidden attribute, which ripgrep checks only on Windows."""
         return False
 
     def entry_type(entry: os.DirEntry[bytes]) -> tuple[int, bool]:

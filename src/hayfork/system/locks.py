@@ -1,4 +1,4 @@
-"""Locks on files, which end with the last process that has the descriptor; and waiting."""
+"""File locks, which last until every process has closed the descriptor; and `wait_until`."""
 
 import contextlib
 import os
@@ -27,7 +27,7 @@ _INHERIT_SECONDS = 1.0
 
 
 def wait_until(condition: Callable[[], object], seconds: float) -> bool:
-    """By polling, since neither `flock` nor another process's end can be awaited with a limit."""
+    """Polls, since neither `flock` nor another process's exit can be awaited with a timeout."""
     deadline = time.monotonic() + seconds
     while not condition():
         if time.monotonic() >= deadline:
@@ -41,7 +41,7 @@ def take_lock(descriptor: int, wait_seconds: float = 0, *, shared: bool = False)
 
 
 def inherit_lock(descriptor: int, path: Path) -> int:
-    """In a process that was started by `spawn.start_with_lock`. Returns the lock's descriptor."""
+    """Take over the lock passed by `spawn.start_with_lock`. Returns its descriptor."""
     if sys.platform == "win32":
         descriptor = own_files.open_shared(path, os.O_RDWR)
         if not wait_until(

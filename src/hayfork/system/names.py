@@ -31,7 +31,7 @@ def with_drive(path: str) -> str:
 
 
 def is_rooted(path: str) -> bool:
-    """Absolute, or so but for a drive."""
+    """Whether the path is absolute, or lacks only a drive letter."""
     return os.path.isabs(path) or plain(path).startswith("/")
 
 
@@ -43,7 +43,7 @@ def glob_with_slashes(glob: str) -> str:
 def is_remote(path: str, trusted: Iterable[str] = ()) -> bool:
     """Whether it names a device, or a share that no `trusted` path is on.
 
-    Merely looking at such a path has Windows log on to the machine that it names.
+    Even a `stat` of such a path makes Windows log on to the machine that it names.
     """
     if not IS_WINDOWS or not (drive := _drive(os.path.abspath(path))).startswith("//"):
         return False
@@ -51,12 +51,12 @@ def is_remote(path: str, trusted: Iterable[str] = ()) -> bool:
 
 
 def local_real(path: str, trusted: Iterable[str] = ()) -> str:
-    """`realpath`, for a path from text that may name anything."""
+    """`realpath` for an untrusted path: one on a remote share is not touched."""
     return os.path.abspath(path) if is_remote(path, trusted) else os.path.realpath(plain(path))
 
 
 def names_stream(path: str) -> bool:
-    """`notes.txt:hidden` is a second content of a file, which no rule for the file would cover."""
+    """Whether it names an NTFS stream, as `notes.txt:hidden`, which the file's rules would miss."""
     return IS_WINDOWS and ":" in os.path.splitdrive(path)[1]
 
 

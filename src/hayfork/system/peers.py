@@ -40,7 +40,7 @@ else:
 
 
 def listen(path: Path, backlog: int) -> Listening:
-    """For this user alone. Any socket that is there is replaced."""
+    """Listen on a socket that only this user can use, replacing any that is at `path`."""
     if sys.platform == "win32":
         return pipes.PipeListener(str(path))
     listener = socket.socket(socket.AF_UNIX)
@@ -87,7 +87,7 @@ def offer(peer: Peer, data: bytes) -> None:
 
 
 def difference(peer: Peer, sender_pid: int) -> str | None:
-    """What differs, if anything. On Linux the request says who sent it."""
+    """Why the client may not see the same files as this process, or None if it sees the same."""
     if sys.platform == "win32":
         return accounts.difference(sender_pid)
     if sys.platform == "darwin":
@@ -99,7 +99,7 @@ def difference(peer: Peer, sender_pid: int) -> str | None:
     try:
         own = _own_view()
         view = _view(f"/proc/{sender_pid}", has_label="security labels" in own)
-    except OSError:  # as the kernel answers across users, Landlock domains and pid namespaces
+    except OSError:  # raised for another user, Landlock domain or pid namespace
         return "a sandbox, or other credentials"
     return None if view == own else next(f"other {key}" for key in own if own[key] != view[key])
 

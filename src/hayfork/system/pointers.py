@@ -1,4 +1,4 @@
-"""Symbolic links, and what stands for them on Windows, where making one needs a privilege."""
+"""Symbolic links, and their substitutes on Windows, where making one needs a privilege."""
 
 import os
 import shutil

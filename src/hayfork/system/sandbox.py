@@ -14,7 +14,7 @@ _REFUSALS = (errno.EPERM, errno.EACCES, errno.EROFS)
 
 
 def refuses_writing(folder: "str | os.PathLike[str]") -> bool:
-    """In the folder, or in the one where it would be made. A full disk is no refusal."""
+    """Tries the folder, or its nearest existing parent. A full disk does not count."""
     trial = _trial_path(folder)
     try:
         os.close(open_private(trial, os.O_CREAT | os.O_EXCL | os.O_WRONLY))
@@ -36,7 +36,7 @@ def refuses_sockets(folder: "str | os.PathLike[str]", own_socket: str | None) ->
     trial = _trial_path(folder)
     if (fault := _socket_fault(own_socket or trial, bind=False)) in (None, errno.EPERM):
         return fault is not None
-    # macOS judges a connection only if the socket is there.
+    # macOS applies sandbox rules only when connecting to a socket that exists, so try binding.
     if refuses_writing(folder):
         return False
     if (fault := _socket_fault(trial, bind=True)) is None:

@@ -11,7 +11,7 @@ END_OF_INPUT = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
 
 
 def find_program(name: str) -> str | None:
-    """On PATH. Windows by itself would look in the working folder first."""
+    """Search only PATH. By default, Windows would look in the working folder first."""
     if sys.platform != "win32":
         found = shutil.which(name)
         return found and os.path.abspath(found)
@@ -21,7 +21,7 @@ def find_program(name: str) -> str | None:
 
 
 def misread_word(program: str, words: Sequence[str]) -> str | None:
-    """One that cmd.exe would take for code, if the program is a batch file, as npm's are."""
+    """A word that cmd.exe would interpret as code, if the program is a batch file, as npm's are."""
     if sys.platform == "win32" and program.endswith((".cmd", ".bat")):
         return next((word for word in words if re.search(r'["%!&|<>^\r\n]', word)), None)
     return None
@@ -51,14 +51,14 @@ def shell_line(
 
 
 def first_on_path(folder: str) -> str:
-    """The line for a shell's start-up file."""
+    """The line for a shell's start-up file that puts `folder` first on PATH."""
     if sys.platform == "win32":
         return f"$env:Path = {_powershell_text(folder + ';')} + $env:Path"
     return f'export PATH={shlex.quote(folder)}:"$PATH"'
 
 
 def _powershell_text(text: str) -> str:
-    """PowerShell takes curly quotes for straight ones."""
+    """PowerShell treats curly quotes as straight ones."""
     quoted = re.sub("['‘’‚‛]", r"\g<0>\g<0>", text)
     if text.isprintable():
         return f"'{quoted}'"

@@ -38,7 +38,7 @@ else:
             self.id = self._leader.pid
 
         def kill(self) -> None:
-            """From any thread."""
+            """Any thread may call this."""
             if self._leader.returncode is None:  # once it is reaped, the id may be another's
                 with contextlib.suppress(OSError):
                     os.killpg(self.id, signal.SIGKILL)
@@ -56,7 +56,7 @@ def run(
     command: Sequence[str], *, stdin: bytes = b"", seconds: float | None = None,
     check: bool = False, **options: Any,
 ) -> subprocess.CompletedProcess[bytes]:  # fmt: skip
-    """To its end, keeping its output."""
+    """Run a command to completion and capture its output."""
     options |= {"stdin": subprocess.PIPE if stdin else subprocess.DEVNULL}
     with Process(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options) as process:
         try:
@@ -70,7 +70,7 @@ def run(
 
 
 def start(command: Sequence[str], log: Path, **options: Any) -> Process:
-    """Its messages replace `log`, as does its output unless `options` say otherwise."""
+    """Start a command. Its stderr and stdout overwrite `log`, unless `options` say otherwise."""
     with open(log, "ab", opener=open_private) as file:
         os.truncate(log if sys.platform == "win32" else file.fileno(), 0)
         streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": file}
@@ -88,9 +88,9 @@ def start_detached(command: Sequence[str], log: Path, **options: Any) -> None:
 def start_with_lock(
     command: Sequence[str], log: Path, lock: int, seconds: float, **options: Any
 ) -> None:
-    """Detached, and given a lock that this process holds. It calls `locks.inherit_lock`.
+    """Start a detached child and pass it a lock that we hold. It calls `locks.inherit_lock`.
 
-    On Windows that is waited for, up to `seconds`.
+    On Windows, wait up to `seconds` for the child to take the lock.
     """
     if sys.platform == "win32":
         if own_files.offer_lock(lock):
@@ -106,8 +106,9 @@ def passing(descriptors: Sequence[int]) -> dict[str, Any]:
 
 
 def when_stdin_closes(act: Callable[[], object]) -> None:
-    """An owner that holds the other end lets go of it, however the owner ends."""
-    # While a pipe is being read, Windows holds up each library that looks at it as it loads.
+    """Call `act` when the parent closes our stdin, which also happens if the parent dies."""
+    # Read from a copy: on Windows, a pending read of stdin blocks libraries that inspect it on
+    # loading.
     owner = os.dup(0)
     with open(os.devnull, "rb") as nothing:
         os.dup2(nothing.fileno(), 0)
@@ -120,7 +121,7 @@ def when_stdin_closes(act: Callable[[], object]) -> None:
 
 
 def end_after(seconds: int) -> None:
-    """End this process then, with the code `OUT_OF_TIME`."""
+    """End this process after `seconds`, with the code `OUT_OF_TIME`."""
     if sys.platform == "win32":
         timer = threading.Timer(seconds, os._exit, [OUT_OF_TIME])
         timer.daemon = True
@@ -131,7 +132,7 @@ def end_after(seconds: int) -> None:
 
 
 def ask_to_stop(process: Process) -> None:
-    """One that uses `when_stdin_closes`. Windows has no signal that it could handle."""
+    """Stop a child that uses `when_stdin_closes`. Windows has no signal that it could handle."""
     assert process.stdin
     process.stdin.close()
     if sys.platform != "win32":
@@ -163,7 +164,8 @@ def ripgrep_output(
 ) -> Iterator[tuple[Process, IO[bytes], IO[bytes]]]:  # fmt: skip
     """ripgrep, its output, and a file of its messages. `config` is the text of its config file."""
     with contextlib.ExitStack() as files:
-        # A file in memory needs no thread to drain it, and a pipe no folder that can be written.
+        # Prefer a file in memory, which needs no thread to drain it. Otherwise use a pipe, which
+        # needs no writable folder.
         has_file, passed = hasattr(os, "memfd_create"), []
         log = files.enter_context(open(nameless_file(), "rb")) if has_file else None
         if config is not None:
@@ -183,14 +185,14 @@ def ripgrep_output(
 
 
 def group_that_starts_servers() -> ProcessGroup:
-    """What its members detach must outlive it, and on Windows would not in an ordinary one."""
+    """A group whose members can start servers that outlive it, on Windows too."""
     if sys.platform == "win32":
         return ProcessGroup(with_descendants=False)
     return ProcessGroup()
 
 
 def group_for(seconds: float | None) -> contextlib.AbstractContextManager[ProcessGroup | None]:
-    """Work with a time limit must also end if the process that keeps the time is killed."""
+    """A group for work with a time limit, so that the work also ends if this process is killed."""
     if seconds is None:
         return contextlib.nullcontext()
     return contextlib.closing(ProcessGroup())

@@ -7,7 +7,7 @@ from typing import TextIO
 
 
 def prepare() -> None:
-    """Any text can be printed. On Windows too it is UTF-8, and line ends are left as they are."""
+    """Let any text be printed. On Windows, also use UTF-8 and leave line endings unchanged."""
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     if sys.platform == "win32":

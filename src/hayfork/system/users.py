@@ -8,7 +8,7 @@ _USUAL_OPEN_FILES = 256
 
 
 def home_of_owner(path: str | None = None) -> str | None:
-    """By the account's record, whatever `HOME` says. With no path, the account is this user's."""
+    """The home folder of the owner of `path`, or of this user, whatever `HOME` says."""
     if sys.platform == "win32":
         return None
     try:
@@ -37,7 +37,7 @@ def memory_mb() -> int:
 
 
 def temporary_folder() -> str:
-    """Left to itself, `tempfile` would fall back on the working folder."""
+    """Does not use `tempfile`, which may fall back on the working folder."""
     if sys.platform == "win32":
         return os.environ.get("TEMP") or os.path.expanduser(r"~\AppData\Local\Temp")
     return os.environ.get("TMPDIR") or "/tmp"

@@ -20,7 +20,7 @@ Guard = Callable[[Callable[[], None]], contextlib.AbstractContextManager[object]
 
 
 class Workers:
-    """Up to `kept` wait between calls, with their imports done. None can outlive this process.
+    """A pool that keeps up to `kept` idle workers, with their imports done. None outlives us.
 
     Threads may share them.
     """

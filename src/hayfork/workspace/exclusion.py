@@ -19,7 +19,7 @@ _TOP = "/"  # on Windows, the drives and shares count as its folders
 
 
 class Exclusion:
-    """Reads the rules from each canonical base, and from each repository around a file."""
+    """Applies the rules relative to each canonical base, and to each repository around a file."""
 
     def __init__(self, rules: Sequence[str], bases: Sequence[str]) -> None:
         spellings = (each for rule in rules for each in unicode_forms(glob_with_slashes(rule)))
@@ -30,12 +30,13 @@ class Exclusion:
         if rules:
             self._test_from(_TOP)  # refuses a faulty rule now
         self._bases_around = lru_cache(_REMEMBERED_FOLDERS)(self._find_bases)
-        # Such a rule may name a folder above the bases. `/data` alone is one at their top.
+        # An absolute rule may name a folder above the bases. A rule with one part, such as `/data`,
+        # is instead relative to each base.
         absolute = [rule for rule in rules if _is_absolute(rule.removeprefix("!"))]
         self._everywhere = _excluder(absolute, _TOP) if absolute else None
 
     def covers(self, path: str) -> bool:
-        """`path` is canonical. A folder's ends in a separator."""
+        """`path` is canonical. A folder's path ends in a separator."""
         if not self._rules:
             return False
         path = comparable(path)
@@ -47,7 +48,7 @@ class Exclusion:
         )
 
     def _find_bases(self, folder: str) -> list[tuple[str, str]]:
-        """The folders that the rules are read from, each also with its closing separator."""
+        """The folders that the rules are relative to, each without and with a final slash."""
         bases = {base for base in self._bases if f"{folder}/".startswith(_as_lead(base))}
         if bases:
             bases.update(repositories(folder))  # submodules, and those in a workspace
@@ -55,12 +56,13 @@ class Exclusion:
 
 
 def _excluder(rules: Sequence[str], base: str) -> Callable[[str], bool]:
-    """A test for paths from the folder `base`, in any letter case, since some file systems open
-    a file by any."""
+    """A test for paths relative to `base`. It ignores letter case, as some file systems do."""
     lines = []
     for rule in rules:
         if "{" in rule.replace("\\{", "") and "," in rule:
-            raise HayforkError(f"content_exclude takes no braces; list each choice of {rule!r}")
+            raise HayforkError(
+                f"content_exclude does not support braces; list each alternative of {rule!r}"
+            )
         rule = _expanded(rule)
         for prefix in (base, os.curdir):
             rule = rule.removeprefix(prefix) if rule.startswith(prefix + "/") else rule
@@ -77,14 +79,14 @@ def _as_lead(folder: str) -> str:
 
 
 def _expanded(rule: str) -> str:
-    """Its start is spelled as the paths are that it will be compared with."""
+    """Expand `~`, and spell the rule like the paths that it will be compared with."""
     if not IS_WINDOWS:
         return os.path.expanduser(rule)
     return re.sub("^//", "/", glob_with_slashes(os.path.expanduser(rule)).lower())
 
 
 def _forms(rule: str) -> list[str]:
-    """Paths are compared in canonical form, and a rule may reach them by a link, as `~` can."""
+    """The rule and its canonical form, since it may go through a link, as `~` can."""
     if rule.startswith("!") or not _is_absolute(rule) or NOT_IN_PATHS.search(rule):
         return [rule]
     real = slashed(os.path.realpath(os.path.expanduser(rule))) + "/" * rule.endswith("/")

@@ -12,7 +12,7 @@ LIST_FLAGS = ("--no-config", "--files", "--null")
 
 
 class ListingError(HayforkError):
-    """In ripgrep's own words."""
+    """ripgrep could not list the tree. The message quotes its error."""
 
 
 def indexable_flags(exclude: Sequence[str]) -> list[str]:

@@ -44,18 +44,18 @@ class TreeLocation:
 
     @property
     def divided_mark(self) -> Path:
-        """It exists if the store is for only those files of a folder that are in no repository."""
+        """A marker file. If it exists, the store covers only the files outside any repository."""
         return self.semantic_folder / "divided.hf"
 
     def is_indexed(self) -> bool:
         return recorded_root(self.index_folder) == str(self.root)
 
     def is_off_limits(self, home: str | None = None) -> bool:
-        """A home folder holds keys, so only `hayfork index` makes a tree of it."""
+        """A home folder holds secrets, so it is indexed only by an explicit `hayfork index`."""
         return not self.is_indexed() and is_too_wide(str(self.root), home)
 
     def own_folders(self) -> list[Path]:
-        """Hayfork's folders inside the tree. An index that held them would never be done."""
+        """Hayfork's folders inside the tree. Indexing changes them, so it must skip them."""
         own = {Path(cache_folder()).resolve(), self.index_folder.resolve()}
         return [path.relative_to(self.root) for path in own if self.root in path.parents]
 
@@ -69,7 +69,7 @@ class TreeLocation:
         return scopes if any(scopes) else ()
 
     def glob_from(self, start: StrPath, glob: str) -> str:
-        """The same glob from the root. As in ripgrep, one with a slash starts from a folder."""
+        """The glob relative to the root. As in ripgrep, one with a slash is relative to `start`."""
         glob = glob_with_slashes(glob)
         pattern, start = glob.removeprefix("!"), Path(os.path.realpath(start))
         is_anchored = "/" in pattern.rstrip("/") and not pattern.startswith("**/")
@@ -104,7 +104,7 @@ def resolve(cwd: str, path: StrPath) -> Path:
 def those_found(
     paths: Sequence[StrPath], find: Callable[[StrPath], Path]
 ) -> tuple[list[Path], list[str]]:
-    """What `find` makes of the paths, and its errors. It raises the first if all fail."""
+    """The results of `find` for the paths, and its errors. Raises the first error if all fail."""
     found, errors = [], []
     for path in paths:
         try:

@@ -40,7 +40,7 @@ class Policy:
     def resolve(self, path: str) -> str:
         """The canonical path of a file or folder that may be searched.
 
-        A path that names none as it stands is read in the other ways that models write paths.
+        If the path does not work as given, try the other ways in which models write paths.
         """
         if len(path) > _MAX_PATH_CHARACTERS:
             raise HayforkError(f"a path has at most {_MAX_PATH_CHARACTERS} characters")
@@ -60,7 +60,7 @@ class Policy:
         return self._checked(path, next(withheld, None) or next(local_paths(path)))
 
     def locate(self, glob: str) -> tuple[str, str | None]:
-        """A glob that starts at an allowed folder, with that made canonical; and the folder."""
+        """Resolve the allowed folder that a glob starts at. Returns the glob and the folder."""
         if found := _GLOB_START.fullmatch(glob_with_slashes(glob)):
             for start in local_paths(found[2]):
                 folders = self._stored(os.path.join(self.cwd, start))
@@ -98,7 +98,7 @@ class Policy:
         if self.withholds(meant or path):
             raise HayforkError("that path is excluded by the content_exclude setting")
         if names_stream(real) or not os.path.exists(real):
-            advice = ". Give each path by itself, and a pattern as a glob"
+            advice = ". Give each path as a separate item, and put patterns in glob"
             advice *= bool(_PATTERN_OR_LIST.search(path))
             raise MissingPathError(
                 f"{path} does not exist; paths are relative to {self.cwd}{advice}"
@@ -126,14 +126,14 @@ class Policy:
         return any(self.excludes(form + end) for form in forms)
 
     def excludes(self, path: str) -> bool:
-        """`path` is canonical, or so from `cwd`. A folder's ends in a separator."""
+        """`path` has no links, and is absolute or relative to `cwd`. A folder's ends in a slash."""
         if not self.rules:
             return False
         whole = os.path.join(self.cwd, slashed(path).removeprefix("./"))
         return self._exclusion.covers(whole)
 
     def spell(self, real: str) -> str:
-        """For ripgrep. It never begins with a digit or a dash, so no path reads as a line."""
+        """The path to give ripgrep. It never starts with a digit or dash, as output lines do."""
         if not PurePath(real).is_relative_to(self.cwd):
             return slashed(real)
         below = slashed(real[len(self.cwd) :]).lstrip("/")

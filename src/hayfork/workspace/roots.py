@@ -26,13 +26,13 @@ def repositories(path: str) -> list[str]:
 
 
 def tree_root(path: str, home: str | None = None) -> str | None:
-    """A repository of dotfiles must not make one tree of the whole home folder."""
+    """The repository's root, unless it covers a home folder, as a dotfiles repository can."""
     root = repository_root(path)
     return None if root is None or is_too_wide(root, home) else root
 
 
 def is_too_wide(root: str, home: str | None = None) -> bool:
-    """True of `/`, a home folder, and those between. `home` is an asker's, if that is another."""
+    """True of `/`, a home folder, and those between. `home` is the client's, if it differs."""
     from hayfork.system.users import home_of_owner
 
     lead = os.path.join(root, "")
@@ -41,7 +41,7 @@ def is_too_wide(root: str, home: str | None = None) -> bool:
 
 
 def control_folder(root: str) -> str | None:
-    """The repository's own folder. A worktree's or a submodule's is outside the tree."""
+    """The `.git`, `.jj` or `.hg` folder. That of a worktree or submodule is outside the tree."""
     paths = [os.path.join(root, name) for name in REPOSITORY_NAMES]
     return next(filter(os.path.isdir, (*paths, named_in(paths[0]) or "")), None)
 

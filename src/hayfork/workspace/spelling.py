@@ -24,7 +24,7 @@ _QUOTED = re.compile(r"""(["'`])(.*)\1""", re.DOTALL)
 _LINES = re.compile(r"(:\d+([:-]\d+)?:?|#L\d+(-L?\d+)?)$")
 _SHELL_ESCAPE = re.compile(r"\\(\W)")
 _STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
-# Each doubles the number of globs.
+# Each non-ASCII part of a glob doubles the number of its forms.
 _MAX_MIXED_PARTS = 4
 
 
@@ -41,7 +41,10 @@ def readings(text: str) -> list[str]:
 
 
 def local_paths(text: str) -> Iterator[str]:
-    """Of a URI, a path from `~`, or a path. Not by `urlsplit`: clients leave `#` and `?` as is."""
+    """The local paths that a URI or a path may mean.
+
+    `urlsplit` is not used, because clients leave `#` and `?` unescaped.
+    """
     places = [text]
     if uri := _URI.fullmatch(text):
         host, path = uri[1] or "", uri[2]
@@ -101,7 +104,7 @@ def _entries_like(name: str, folder: str) -> list[str]:
 
 
 def _look(name: str) -> str:
-    """As the tools print it, and whatever its Unicode form or its kind of space or quote."""
+    """The name as the tools print it, with its Unicode form, spaces and quotes normalised."""
     return unicodedata.normalize("NFKC", printable(name)).translate(_STRAIGHT_QUOTES)
 
 

@@ -3,7 +3,7 @@
 import codecs
 import re
 
-# Controls but the tab and the newline, what reorders a line, and bytes that were not UTF-8.
+# Control characters except tab and newline, bidirectional marks, and bytes that were not UTF-8.
 UNSAFE = "\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff"
 
 

@@ -23,7 +23,7 @@ class TrackedHiddenFiles:
         self._paths: frozenset[str] = frozenset()
 
     def now(self) -> frozenset[str]:
-        """From the root. Empty without Git."""
+        """Their paths relative to the root. Empty without Git."""
         repository = repository_root(str(self._root), (".git",))
         folder = repository and control_folder(repository)
         stamp = stamp_at(f"{folder}/index") if folder else None

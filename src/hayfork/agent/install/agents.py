@@ -1,4 +1,4 @@
-"""Where each agent keeps its servers and skills, and how it spells a server."""
+"""Where each agent keeps its servers and skills, and how it describes a server in its settings."""
 
 import os
 import re
@@ -25,7 +25,7 @@ _FORWARDED = (
 
 @dataclass(frozen=True, slots=True)
 class Switch:
-    """A member of a JSON file that has an agent take `rg` from PATH."""
+    """A setting in a JSON file that makes an agent use the `rg` on PATH."""
 
     config: Path
     keys: tuple[str, ...]
@@ -41,12 +41,12 @@ class Agent:
     defaults: dict[str, object]  # the part that is the user's to change
     skills: Path
     takes_rg: bool  # from PATH, for its own searches, once any `switch` is set
-    grep_advice: str = ""  # for one that does not
+    grep_advice: str = ""  # shown for an agent that does not use it
     switch: Switch | None = None
 
 
 def server_command() -> list[str]:
-    """Not by name, since an agent that starts from a desktop has another PATH.
+    """Uses Python's full path, since an agent started from a desktop has a different PATH.
 
     -P keeps modules in the agent's working folder from being imported.
     """
@@ -75,7 +75,7 @@ def _claude_code() -> Agent:
 
 def _codex() -> Agent:
     config, skills = _folder("CODEX_HOME", ".codex") / "config.toml", Path.home() / ".agents/skills"
-    advice = "its sandbox keeps shell commands from the index; the MCP tools use it"
+    advice = "its sandbox stops shell commands from using the index; the MCP tools can use it"
     return Agent(
         "Codex", config, "mcp_servers", _launch(), {"env_vars": list(_FORWARDED)}, skills,
         takes_rg=False, grep_advice=advice,
@@ -93,7 +93,7 @@ def _gemini_cli() -> Agent:
     # It reads `.gemini/skills` too, and warns at each start if Codex's copy has the same name.
     config, skills = home / ".gemini/settings.json", home / ".agents/skills"
     advice = (
-        "its own grep takes `rg` only from an installation in a system folder, such as "
+        "its own grep uses `rg` only if that is installed in a system folder, such as "
         "/usr/local/bin; the MCP tools use the index"
     )
     return Agent(
@@ -107,7 +107,7 @@ def _vscode() -> Agent:
     remote = Path.home() / ".vscode-server/data/User/mcp.json"
     # Over SSH, in WSL and in a container, only VS Code's server is on this machine.
     is_remote = remote.parent.is_dir() and (_names_server(remote) or not local.parent.is_dir())
-    advice = "its own search runs a bundled ripgrep, which docs/recipes.md shows how to replace"
+    advice = "its own search runs a bundled ripgrep; to replace it, see docs/guides/editors.md"
     return Agent(
         "VS Code", remote if is_remote else local, "servers", {"type": "stdio", **_launch()}, {},
         Path.home() / ".copilot/skills", takes_rg=False, grep_advice=advice,

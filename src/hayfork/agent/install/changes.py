@@ -1,4 +1,4 @@
-"""The changes to an agent's files that install or uninstall Hayfork: worked out, then made."""
+"""Planning and applying the changes to an agent's files that install or uninstall Hayfork."""
 
 import codecs
 import contextlib
@@ -28,15 +28,17 @@ class Change:
             if (present := _read(self.path)) == self.new:
                 return  # two agents share the file
             if present != self.old:
-                raise HayforkError(f"{self.path} has just changed; run the command again")
+                raise HayforkError(
+                    f"{self.path} was changed by another program; run the command again"
+                )
             if self.new is None:
                 self.path.unlink()
                 if self.path.parent.name == NAME:
-                    with contextlib.suppress(OSError):  # the user has put more there
+                    with contextlib.suppress(OSError):  # the user has added other files to it
                         self.path.parent.rmdir()
                 return
             if self.old is not None and not self.path.stat().st_mode & stat.S_IWUSR:
-                raise HayforkError(f"{self.path} is read-only; --dry-run shows the change to make")
+                raise HayforkError(f"{self.path} is read-only; --dry-run shows the edit to make")
             save_for_user(self.path, self.new)
         except OSError as error:
             raise HayforkError(f"cannot write {self.path}: {error.strerror}") from error

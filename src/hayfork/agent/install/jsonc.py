@@ -56,7 +56,7 @@ def with_member(text: str, keys: Sequence[str], value: object) -> str:
 
 
 def without_member(text: str, keys: Sequence[str]) -> str:
-    """Objects that this leaves with nothing in them, not even a comment, go too."""
+    """Also removes parent objects that are left empty, unless they contain a comment."""
     members, closing, depth = _descend(text, keys)
     if depth < len(keys) - 1 or not (old := _find(members, keys[depth])):
         return text
@@ -121,5 +121,5 @@ def _members(plain: str, opening: int) -> Iterator[_Member]:
 
 
 def _find(members: Sequence[_Member], key: str) -> _Member | None:
-    """Of two with one key, parsers keep the later."""
+    """The last member with this key, since that is the one that parsers keep."""
     return next((member for member in reversed(members) if member.key == key), None)

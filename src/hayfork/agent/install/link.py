@@ -40,7 +40,7 @@ def link_path(folder: str | None) -> Path:
 
 
 def is_ours(path: str | Path) -> bool:
-    """Also of a link to an installation that has been moved or removed."""
+    """True even for a link to an installation that has been moved or removed."""
     if not IS_WINDOWS:
         return os.path.islink(path) and os.path.basename(os.readlink(path)) == "hfgrep"
     try:
@@ -51,7 +51,7 @@ def is_ours(path: str | Path) -> bool:
 
 
 def _target(link: Path, wanted: str | None = None) -> str:
-    """A copy does not say where it came from, but may be the same as the one that is `wanted`."""
+    """Where the link points. A copy on Windows cannot say, so it is compared with `wanted`."""
     if not IS_WINDOWS:
         return os.readlink(link)
     return wanted if wanted and link.read_bytes() == Path(wanted).read_bytes() else "hfgrep"
@@ -89,7 +89,7 @@ def _path_folders() -> list[str]:
 
 
 def _hfgrep() -> str:
-    """From the installer's record, as it is not beside Python after `pip install --user`."""
+    """Its path in the package's metadata: after `pip install --user` it is not beside Python."""
     for distribution in metadata.distributions(name="hayfork"):
         for file in distribution.files or ():
             if file.name == _HFGREP and programs.is_program(path := str(file.locate())):

@@ -1,6 +1,6 @@
 """Editing one member of a TOML file, leaving its comments where they are.
 
-tomlkit counts a comment as part of the table above it, where people mean the one below.
+tomlkit attaches a comment to the table above it, but people write it for the table below.
 """
 
 import contextlib
@@ -20,7 +20,7 @@ def parse(text: str) -> Any:
 
 
 def with_member(text: str, keys: Sequence[str], value: object) -> str:
-    """`keys` are a table, a table in that, which is made if need be, and a key."""
+    """`keys` are the outer table, the inner table (created if missing) and the key."""
     outer, inner, key = keys
     document: Any = tomlkit.parse(text)
     if inner not in document.get(outer, {}):
@@ -56,7 +56,7 @@ def _newline_of(text: str) -> str:
 
 
 def _ended_like(old: str, new: str) -> str:
-    """Only the lines that are new, since a file can have both endings."""
+    """Give new lines the file's line ending. Old lines keep theirs, since a file can mix both."""
     kept, newline = set(old.splitlines(keepends=True)), _newline_of(old)
     return "".join(
         line if line in kept else re.sub(r"\r?\n", newline, line)

@@ -13,7 +13,7 @@ MALFORMED = (AttributeError, LookupError, OverflowError, RecursionError, TypeErr
 
 _decode = json.JSONDecoder(strict=False).decode
 
-# What can still be told of a record that cannot be parsed, in any agent's format.
+# Patterns that guess whether an unparsable record was a prompt, in any agent's format.
 _LABEL = r"""["'](?:role|type)["']: ?"""
 _PROMPT = (
     rf"""{_LABEL}(?:["'](?:user|user\.message|queued_command)["']|1\b)"""
@@ -27,7 +27,7 @@ _CHARACTERS_JUDGED = 1 << 20
 
 
 class SourceError(Exception):
-    """A source cannot be read now. What was read before the fault stands."""
+    """A source cannot be read now. What was read before the error is kept."""
 
 
 class Outcome(NamedTuple):
@@ -57,7 +57,7 @@ def as_record(value: Any) -> Record:
 
 
 def as_text(answer: Any) -> str:
-    """One choice, or several."""
+    """An answer as text, with one choice on each line."""
     return "\n".join(map(str, answer)) if isinstance(answer, list) else str(answer or "")
 
 
@@ -70,7 +70,7 @@ def quoted_answers(text: str) -> dict[str, str]:
 
 
 def has_picture(blocks: list[Record]) -> bool:
-    """Or any other attachment, which can be a whole prompt."""
+    """Whether there is a picture or other attachment, which can be a whole prompt."""
     kinds = ("document", "file", "image", "input_audio", "input_image")
     return any(b.get("type") in kinds or "inlineData" in b or "fileData" in b for b in blocks)
 

@@ -9,7 +9,7 @@ from itertools import dropwhile
 
 from hayfork.system import IS_WINDOWS
 
-# Each with those of its options that take a value.
+# Each program, with its options that take a value.
 _READERS = {
     "bat": "-l -r", "cat": "", "head": "-c -n", "less": "", "nl": "-b -n -s -v -w",
     "sed": "-e -f", "tail": "-c -n", "wc": "",
@@ -30,7 +30,7 @@ _MOST_CHARACTERS = 20_000  # without here-documents
 
 
 def files_named(command: str) -> tuple[list[str], list[str]]:
-    """Those read and those changed, from the folder in which the command starts."""
+    """The files read and the files changed, relative to the folder in which the command starts."""
     read, changed = list[str](), list[str]()
     if not _HINT.search(command):
         return read, changed

@@ -50,11 +50,11 @@ class Call(NamedTuple):
     changed: Sequence[str] = ()
     commands: Sequence[str] = ()
     questions: Sequence[Question] = ()
-    plan: str | None = None  # empty if one is put to the user, but is not in the log
+    plan: str | None = None  # empty if a plan was proposed but its text was not logged
 
 
 def understand(name: str, arguments: Any, plans: dict[str, str]) -> Call:
-    """`plans` holds the last file written that may be a plan, which some agents only name."""
+    """`plans` holds the last written file that may be a plan, as some agents log only its name."""
     name, given = name.lower().replace("_", ""), as_record(arguments)
     if name in _EDITORS:
         name = "view" if given.get("command") == "view" else "edit"

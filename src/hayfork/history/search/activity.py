@@ -21,11 +21,11 @@ class Activity(NamedTuple):
     commands: str | None
 
     def conditions(self) -> list[str]:
-        """On `turns`."""
+        """SQL conditions on the `turns` table."""
         return [f"EXISTS (SELECT 1 {rows} AND turn = turns.id)" for rows in self._rows("+")]
 
     def turns(self) -> str:
-        """A query for turns among which are all that meet the conditions."""
+        """A query for a superset of the turns that meet the conditions."""
         return f"SELECT turn {self._rows('')[0]}"
 
     def matched(self, db: sqlite3.Connection, turn: int) -> Actions:
@@ -56,7 +56,7 @@ def _checked(given: str, flag: str, needed: str) -> str:
 
 
 def _files(db: sqlite3.Connection, given: str) -> str:
-    """An absolute path is that file or folder. A relative one is an ending, in whole parts."""
+    """An absolute path is that file or folder. A relative one matches the last parts of paths."""
     given = given.replace("\\", "/")
     path = plain(os.path.normpath(os.path.expanduser(with_drive(given))))
     if is_rooted(path) or path.partition("/")[0] in (".", ".."):
@@ -85,7 +85,7 @@ def _commands(db: sqlite3.Connection, given: str) -> str:
     db.create_function(
         "is_wanted_command", 1, lambda text: needle in folded(without_controls(text))
     )
-    # LIKE spares most rows the call to Python, but knows the case of ASCII only.
+    # LIKE rules out most rows without calling Python, but it ignores case only for ASCII.
     longest = max(re.findall("[a-z0-9]+", needle), key=len, default="")
     is_unusual = "length(command) != length(CAST(command AS BLOB))"
     return f"(command LIKE '%{longest}%' OR {is_unusual}) AND is_wanted_command(command)"

@@ -17,7 +17,8 @@ _MOST_TERMS = 64
 _MOST_CHECKED = 256  # texts in one query
 # With no more candidates than this, sorting them beats walking all turns by time.
 _FEW = 3000
-# With more, the newest turns often fill the results in less time than listing them all takes.
+# With more candidates, check this many of the newest turns first: they often fill the results
+# sooner than all candidates can be listed.
 _TRIED_FIRST = 300
 _NEWEST = "ORDER BY moment DESC, number DESC"
 _STOP_WORDS = frozenset({
@@ -32,7 +33,7 @@ _STOP_WORDS = frozenset({
 def by_text(db: sqlite3.Connection, needle: str, scope: Scope, full: set[int]) -> Pairs:
     """Newest first, every turn that holds the folded `needle`.
 
-    It may come to a turn twice. The caller adds to `full` the sessions that it wants no more of.
+    A turn may be yielded twice. The caller adds to `full` the sessions that it wants no more of.
     """
     wanted = (pair for pair in _by_index(db, needle, scope, full) if pair[1] not in full)
     size = 1
@@ -75,7 +76,7 @@ def by_time(db: sqlite3.Connection, scope: Scope, full: set[int]) -> Pairs:
 
 
 def _newest(db: sqlite3.Connection, scope: Scope, full: set[int]) -> Pairs:
-    """The query is made again as sessions fill, since SQLite skips a long one much faster."""
+    """Restarts the query whenever `full` grows, since SQLite skips a long session much faster."""
     latest = scope.end
     while True:
         left_out = len(full)
@@ -96,12 +97,13 @@ def _outside(sessions: set[int]) -> str:
 
 
 def _filters(needle: str) -> Iterator[tuple[_Query, int]]:
-    """Ever stricter queries for the ids of texts, each with how few make the next needless."""
+    """Increasingly strict queries for text ids, each with a count at which to skip the rest."""
     if len(needle) < 3:
         in_range = "SELECT doc AS id FROM trigram_uses WHERE term >= ? AND term <= ?"
         yield (in_range, (needle, needle + "\U0010ffff" * 2)), _FEW
         return
-    # Each costs a walk of its whole list, and within a word its neighbours say nearly as much.
+    # Use only some trigrams: each costs a walk of its posting list, and overlapping ones in a word
+    # rule out little more.
     last, stride = len(needle) - 3, 3 if " " in needle else 2
     starts = [at for at in range(last) if at % stride == 0 or needle[at + 1] == " "] + [last]
     trigrams = list(dict.fromkeys(needle[at : at + 3] for at in starts))
@@ -132,7 +134,7 @@ def by_words(db: sqlite3.Connection, terms: list[str], scope: Scope) -> Pairs:
 
 
 def absent_words(db: sqlite3.Connection, query: str, scope: Scope) -> list[str]:
-    """Those of the query that no turn has in any form. No word of it can be rarer."""
+    """The query's words that no turn has in any form."""
 
     def is_present(terms: list[str]) -> bool:
         row = db.execute(

@@ -30,7 +30,7 @@ def nearest(db: sqlite3.Connection, query: str, notes: list[str]) -> list[int]:
                 embedding.fill_vectors(db, model, wait_seconds=0)
         elif settings.autostart and not model.confined_by:
             embedding.start_filling()
-    # One row is much quicker than a row for each, but SQLite 3.34 ends it at the first NUL.
+    # One concatenated row is much faster than a row per vector, but SQLite 3.34 cuts it at a NUL.
     keeps_nul = db.execute("SELECT hex(group_concat(x'0001'))").fetchone() == ("0001",)
     joined = "CAST(group_concat(code, '') AS BLOB)" if keeps_nul else "group_concat(hex(code), '')"
     count, listed, codes = db.execute(

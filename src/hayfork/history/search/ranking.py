@@ -1,4 +1,4 @@
-"""From streams of candidates to a few turns, in which neither forks nor one long session crowd."""
+"""Merging candidates into a few turns, so that forks or one long session do not fill the list."""
 
 import sqlite3
 from collections import Counter
@@ -112,7 +112,7 @@ class Ranker:
             found.matched_by.append(way)
 
     def _credit_text(self, depth: int) -> None:
-        """Holding the query as typed counts as much as first place in any other way."""
+        """An exact match of the query scores as much as first place by words or by meaning."""
         newest = self._newest_holders(depth)
         holding = texts_holding(self._db, self._needle, [text for _, text in self._found])
         known = [each for each in self._found.values() if each.text in holding]
@@ -120,7 +120,7 @@ class Ranker:
         self._credit("text", holders.values(), equally=True)
 
     def _credit_titles(self, needles: list[str], *, below: bool = False) -> None:
-        """A title speaks for its session's best turn, or else for its first."""
+        """Credit a matching title to its session's best turn, or else to its first turn."""
         best = {each.session: each for each in sorted(self._found.values(), key=lambda f: f.score)}
         room = self._limit
         for session in candidates.by_title(self._db, needles):

@@ -38,7 +38,7 @@ class Filters(NamedTuple):
 
 
 class Scope(NamedTuple):
-    condition: str  # SQL on `turns`, in which nothing that was typed can be code
+    condition: str  # SQL on `turns`; the user's input cannot inject code into it
     end: int  # no turn in it is later
     notes: list[str]
     activity: Activity
@@ -56,7 +56,7 @@ def make_scope(db: sqlite3.Connection, filters: Filters, *, subagents: bool = Tr
         end = _moment(filters.before, "--before")
         conditions.append(f"+moment < {end}")
         if starts and end <= max(starts):
-            notes.append("these dates leave no time to search; --before excludes its own day")
+            notes.append("the date range is empty; --before excludes the day that it names")
     if filters.agent is not None or filters.project is not None:
         agent = None if filters.agent is None else agent_named(filters.agent)
         query = (
@@ -88,7 +88,7 @@ def _unrecorded(db: sqlite3.Connection, condition: str) -> list[str]:
         f"WHERE EXISTS (SELECT 1 FROM turns WHERE turns.session = older.session AND {condition})"
     ).fetchone()
     note = f"files and commands are not known for {counted(count, 'session')}"
-    return [f"{note} that only an earlier Hayfork has read"] if count else []
+    return [f"{note} that only version 0.1 has indexed"] if count else []
 
 
 def _projects(known: set[str], wanted: str) -> set[str]:

@@ -44,7 +44,7 @@ def search(request: Request) -> ConversationResults:
     mode = request.mode if query else "recent"
     with open_store() as db:
         notes = [] if request.is_quick else catch_up(db)
-        # A subagent's session is not one of the user's, but its work is.
+        # Subagents' sessions are searched, but are left out of the plain list of recent sessions.
         scope = make_scope(db, filters, subagents=bool(query or filters.file or filters.ran))
         notes += scope.notes
         near: list[int] | None = None
@@ -96,7 +96,7 @@ def _missing_words(
     scope: Scope,
     filters: Filters,
 ) -> list[str]:
-    """A question's common words match something even if its subject never came up."""
+    """Warn of query words that no turn has, since the common words alone will match something."""
     ways = {way for hit in hits for way in hit.matched_by}
     if ways == {"meaning"}:
         return ["no turn has these words; these are only the nearest in meaning"]

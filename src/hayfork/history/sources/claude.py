@@ -22,7 +22,7 @@ _INJECTED = (
     "local-command-caveat", "local-command-stderr", "local-command-stdout", "system-reminder",
     "task-notification", "user-prompt-submit-hook",
 )  # fmt: skip
-# Other agents' messages, which format 1 took for prompts.
+# Other agents' messages, which store format 1 treated as prompts.
 _RELAYED = ("<teammate-message", "Another Claude session sent a message")
 _NOT_HUMAN = ("auto-continuation", "coordinator", "observer", "peer", "task-notification")
 _SUBAGENT = "agent-"
@@ -170,7 +170,7 @@ def _parse_reply(record: Record, slot: int | None, transcript: "Transcript") -> 
 
 
 def _parse_command(text: str, slot: int | None, time: object, transcript: "Transcript") -> bool:
-    """A slash command is no turn, unless it sets a goal or the model answers it, as it does a
+    """A slash command begins a turn only if it sets a goal or the model answers it, as with a
     skill. Returns whether a turn began."""
     if text.startswith(("<command-name>", "<command-message>")):
         typed = f"{content.inside(text, 'command-name')} {content.inside(text, 'command-args')}"
@@ -216,7 +216,7 @@ def _failure(text: str) -> Outcome:
         answers = re.findall(r'(?ms)^ *- "([^\n]*)"\n  Answer: (.*?)(?=\n- "|\Z)', reason)
         return Outcome(answers=dict(answers))
     if not reason and text.startswith("Permission"):
-        return Outcome(never_ran=True)  # by a rule, for all that the log says
+        return Outcome(never_ran=True)  # as far as the log shows, a rule denied it
     return Outcome(refusal=reason)
 
 
@@ -228,7 +228,7 @@ def _answers(details: Record) -> dict[str, str]:
 
 
 def _mid_turn_prompt(form: str, sent: Any, record: Record, transcript: "Transcript") -> None:
-    """Builds log these in either of two forms, or in both."""
+    """A prompt sent during a turn. Claude Code logs it in either of two forms, or in both."""
     if not (text := _typed(sent)):
         return
     checksum = zlib.crc32(text.encode(errors="replace"))

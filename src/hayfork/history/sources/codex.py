@@ -20,7 +20,7 @@ _INJECTED = (
     "environment_context", "skill", "subagent_notification", "turn_aborted", "user_action",
     "user_instructions", "user_shell_command",
 )  # fmt: skip
-# Format 1 took these for prompts.
+# Store format 1 treated these as prompts.
 _GOALS = ("<codex_internal_context", "<goal_context>")
 _ANSWERS = "send_user_message_question_reply"
 _MORE_INJECTED = (
@@ -101,7 +101,7 @@ def _parse_header(header: Record, transcript: "Transcript") -> None:
     source, purpose = content.as_record(header.get("source")), header.get("thread_source")
     spawn = content.as_record(source.get("subagent")).get("thread_spawn")
     role = "subagent" if spawn or purpose == "subagent" else None
-    # Reviewers, and the threads that compact and remember, which Codex starts for itself.
+    # Threads that Codex starts for itself: for reviews, compaction and memory.
     if purpose in _HELPERS or (not spawn and ("subagent" in source or "internal" in source)):
         role = "helper"
     parents = [content.as_record(spawn).get("parent_thread_id"), header.get("parent_thread_id")]
@@ -159,7 +159,7 @@ def _parse_call(item: Record, time: object, transcript: "Transcript") -> None:
     name = item.get("name") or item["type"].removesuffix("_call")
     arguments = item.get("arguments") or item.get("input") or item.get("action")
     transcript.tool(name, time, arguments, item.get("call_id"), transcript.notes.get("folder"))
-    if name == "create_goal":  # the agent's own, so no prompt
+    if name == "create_goal":  # set by the agent, so it is not a prompt
         _is_new_goal(str(content.as_record(arguments).get("objective")), transcript)
     elif name == "request_user_input":
         transcript.notes["asking"] = [*transcript.notes.get("asking", [])[-9:], item.get("call_id")]
@@ -201,7 +201,7 @@ def _parse_input(message: Record, time: object, transcript: "Transcript") -> Non
 
 
 def _parse_answers(body: str, time: object, transcript: "Transcript") -> None:
-    """To questions that did not hold up the turn."""
+    """Answers to questions that the agent asked without pausing its turn."""
     try:
         given = content.blocks_of(content.parse_json(body))
         pairs = [(each["question"], each["answer"]) for each in given]

@@ -1,4 +1,4 @@
-"""Cursor's editor: composers in the global database, and chat tabs in each workspace's.
+"""Cursor's editor: chats ("composers") in the global database, and chat tabs in each workspace's.
 
 The global one can pass 20 GB, so rows are selected by key and never by a scan.
 """
@@ -57,7 +57,8 @@ def _identify(
 
 
 def _bubbles_mark(database: Database, composer_id: str) -> str:
-    """A replaced row gets a new number. The newest may also be updated as a reply streams."""
+    """A value that changes when the chat's messages ("bubbles") do. A replaced row gets a new
+    rowid, but the newest may be updated in place while a reply streams."""
     query = f"SELECT count(*), total(rowid), max(rowid) {_BELOW}"
     *totals, newest = next(database.rows(query, *[f"bubbleId:{composer_id}"] * 2))
     data = database.value("SELECT CAST(value AS BLOB) FROM cursorDiskKV WHERE rowid = ?", newest)

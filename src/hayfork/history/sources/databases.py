@@ -13,7 +13,7 @@ from hayfork.readonly import connect_read_only
 
 
 class Database(contextlib.AbstractContextManager["Database"]):
-    """Its faults are `SourceError`s, so that none is taken for a fault of the store."""
+    """Raises `SourceError`, so that its errors are not mistaken for the store's."""
 
     def __init__(self, path: str) -> None:
         try:

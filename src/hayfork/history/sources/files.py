@@ -29,7 +29,7 @@ def stamp_of(path: str) -> str:
     except OSError:
         return "-"
     stamp, now_ns = ":".join(map(str, stamps.stamp_of(info))), time.time_ns()
-    # With the time it equals no later stamp, so the source is checked again.
+    # A recent stamp cannot be trusted. Adding the time makes the next run check the source again.
     return f"{stamp} {now_ns}" if stamps.is_recent(info, now_ns) else stamp
 
 

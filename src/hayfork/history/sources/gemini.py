@@ -120,7 +120,7 @@ def _parse_input(message: Record, transcript: "Transcript") -> None:
 
 
 def _parse_results(parts: object, call: Record, transcript: "Transcript") -> None:
-    """They are logged with their call, and again in a message of the user's."""
+    """Tool results are logged with their call, and again in a message of the user's."""
     responses = [part.get("functionResponse") for part in content.blocks_of(parts)]
     is_failure = call.get("status") in ("cancelled", "error")
     for response in list(filter(None, responses)) or [{}] * is_failure:
@@ -149,7 +149,7 @@ def _outcome(tool: object, response: Record, is_failure: bool) -> Outcome:
 
 
 def _rewrite(message: Record, transcript: "Transcript") -> bool:
-    """Whether the message was there to be rewritten."""
+    """Update a message that was read before. Returns False if the message is new."""
     if position := transcript.position_of(message.get("id")):
         text = _typed(message) if position.is_prompt else _said(message.get("content"))
         transcript.rewrite(message["id"], text)

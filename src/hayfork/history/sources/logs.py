@@ -83,7 +83,7 @@ def read_log(
 
 
 def records(file: IO[bytes], position: _Position | None = None) -> Iterator[Record | bytes]:
-    """Each line's record, or the line if it is none. An unfinished line is left alone."""
+    """Each line's record, or the raw line if it is not a record. Stops at an unfinished line."""
     is_skipping = False
     while line := file.readline(MAX_LINE_BYTES):
         is_unfinished = not line.endswith(b"\n")

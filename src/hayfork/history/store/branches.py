@@ -1,4 +1,4 @@
-"""The shape of one feed: which turn follows which, and where each named record went."""
+"""The turn tree of a feed (one session in one source), and which turn each record is in."""
 
 import json
 import sqlite3
@@ -46,7 +46,7 @@ class Branches:
         self._unsaved[_hashed(key)] = (slot, part)
 
     def save_links(self) -> None:
-        """Before each commit. Nearly every record has a link, and they are quicker in bulk."""
+        """Call before each commit. Nearly every record has a link, so they are written in bulk."""
         rows = [(self._feed, key, *position) for key, position in sorted(self._unsaved.items())]
         self._db.executemany("REPLACE INTO links VALUES (?, ?, ?, ?)", rows)
         self._may_have_links |= bool(rows)
@@ -82,7 +82,7 @@ class Branches:
         return parent
 
     def switch(self, old: int | None, new: int | None) -> None:
-        """Abandon the turns that lead only to `old`, and take up those that lead only to `new`."""
+        """Abandon the turns that lead only to `old`, and restore those that lead only to `new`."""
         while old != new:
             if old is not None and (new is None or old > new):
                 self.set_abandoned(old, True)

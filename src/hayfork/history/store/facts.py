@@ -30,7 +30,7 @@ def milliseconds(time: object) -> int | None:
 
 
 def note_facts(known: dict[str, Any], facts: dict[str, object]) -> None:
-    """The last title counts, and the latest update. Of anything else, the first."""
+    """Keep the last title and the latest update time. For other facts, keep the first value."""
     for name, value in facts.items():
         if not value or (name in known and name not in ("title", "updated")):
             continue
@@ -42,7 +42,7 @@ def note_facts(known: dict[str, Any], facts: dict[str, object]) -> None:
 
 
 def is_forgotten(db: sqlite3.Connection, agent: str, facts: dict[str, Any]) -> bool:
-    """A subagent's session goes with its parent's."""
+    """A subagent's session counts as forgotten if its parent is."""
     query = "SELECT 1 FROM forgotten WHERE agent = ? AND (name = ? AND scope = ? OR name = ?)"
     values = (agent, facts["name"], facts.get("scope", ""), facts.get("subagent_of"))
     return db.execute(query, values).fetchone() is not None
@@ -56,7 +56,8 @@ def session_row(db: sqlite3.Connection, agent: str, facts: dict[str, Any]) -> in
 
 
 def mark_helper(db: sqlite3.Connection, agent: str, facts: dict[str, Any]) -> None:
-    """Format 1 stored helpers' sessions as the user's. They stay, and are no longer searched."""
+    """Hide from searches a session that the agent started for itself. Format 1 stored these as the
+    user's, and they are not deleted."""
     db.execute(
         "UPDATE sessions SET relation = 'helper', parent = coalesce(?, parent) "
         "WHERE agent = ? AND name = ? AND scope = ?",
@@ -67,7 +68,7 @@ def mark_helper(db: sqlite3.Connection, agent: str, facts: dict[str, Any]) -> No
 def save_facts(
     db: sqlite3.Connection, session: int, facts: dict[str, Any], turns: int, path: str, moment: int
 ) -> None:
-    """What is already known of the session stays, unless the source knows better."""
+    """Update the session's row. Facts that the source does not give keep their stored values."""
     parent = facts.get("subagent_of") or facts.get("fork_of")
     relation = parent and ("subagent" if "subagent_of" in facts else "fork")
     main_project = in_main_worktree(facts.get("project", ""))

@@ -15,7 +15,7 @@ _OLDEST_SQLITE = (3, 34)  # the first with the trigram tokenizer
 
 def sqlite_fault() -> str | None:
     """Why this Python's SQLite cannot hold a store, if it cannot."""
-    version, advice = sqlite3.sqlite_version, "use a Python with another, such as conda-forge's"
+    version, advice = sqlite3.sqlite_version, "use another build of Python, such as conda-forge's"
     if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
         return f"`conv` needs SQLite 3.34 or later, and this Python has {version}; {advice}"
     with contextlib.closing(sqlite3.connect(":memory:")) as db:

@@ -17,7 +17,7 @@ def writing(
     wait_seconds: float = math.inf,
     on_wait: Callable[[str], None] | None = None,
 ) -> Iterator[Callable[[], bool]]:
-    """Yields a test of whether the lock still holds. Each `part` has a lock of its own."""
+    """Yields a function that tells whether the lock is valid. Each `part` has its own lock."""
     from pathlib import Path
 
     from hayfork.storage import FolderLock
@@ -36,7 +36,7 @@ def writing(
     except HayforkError as error:
         cause = os.strerror(getattr(error.__cause__, "errno", 0))
         raise HayforkError(
-            f"cannot write to {folder}: {cause}. Mend that, or move the store with XDG_DATA_HOME"
+            f"cannot write to {folder}: {cause}. Fix that, or move the store with XDG_DATA_HOME"
         ) from error
     with lock:
         yield lock.is_intact

@@ -32,7 +32,7 @@ class Draft:
     # Since it was last stored.
     done: list[Action] = field(default_factory=list)
     undone: list[Action] = field(default_factory=list)
-    # For the turns that format 1 told apart otherwise; see `Transcript.recovered_prompt`.
+    # For turns whose boundaries were different in format 1; see `Transcript.recovered_prompt`.
     is_recovered: bool = False
     is_complete: bool = False  # any further replies in the stored turn belong to the next
     injected: str = ""  # what is stored as its prompt, and is not the user's
@@ -92,7 +92,7 @@ class SessionMerger:
         return added.lastrowid
 
     def finish(self) -> None:
-        """At the end of a source: flag the turns that neither it nor any other has."""
+        """At the end of a source: mark as removed the turns that no source has any more."""
         self._db.execute("DELETE FROM older_sessions WHERE session = ?", (self.session,))
         if any(self._unclaimed.values()):
             self._db.execute(

@@ -35,7 +35,7 @@ class Store(sqlite3.Connection):
 
 @contextlib.contextmanager
 def open_store(*, create: bool = False) -> Iterator[Store]:
-    """Transactions are explicit. Whoever may create the store holds its folder's lock."""
+    """Transactions are explicit. With `create`, the caller must hold the folder's lock."""
     path = store_path()
     try:
         with contextlib.closing(_connect(path, create)) as db:
@@ -91,7 +91,8 @@ def _connection(path: str) -> Store:
     if not (os.access(path, os.W_OK) and os.access(os.path.dirname(path), os.W_OK)):
         return connect_read_only(path, Store)
     if os.path.exists(f"{path}-wal"):
-        # Closing a writable connection would fold the log into a file that is refused.
+        # Check the version read-only first. Closing a writable connection would merge the log into
+        # the file, even one that we refuse to use.
         probe = sqlite3.connect(database_uri(path, "ro"), timeout=_BUSY_SECONDS, uri=True)
         with contextlib.closing(probe):
             _version(probe, path)
@@ -122,7 +123,7 @@ def _migrate(db: Store, path: str, must: bool) -> None:
     if must:
         return migration.migrate(db)
     try:
-        # An indexer of the older release must not go on in the newer format.
+        # Take the lock, so that a running indexer of version 0.1 never writes to the new format.
         with writing("the store's migration", wait_seconds=migration.WAIT_SECONDS):
             return migration.migrate(db)
     except migration.DamagedStoreError as error:
@@ -130,7 +131,7 @@ def _migrate(db: Store, path: str, must: bool) -> None:
     except (HayforkError, sqlite3.OperationalError) as error:
         if isinstance(error, sqlite3.Error) and not is_passing(error):
             raise
-        reason = f"the store cannot be brought to format {FORMAT_VERSION} now: {error}"
+        reason = f"the store cannot be upgraded to format {FORMAT_VERSION} now: {error}"
     if migration.read_unmigrated(db):
         db.unmigrated = reason
 
@@ -144,7 +145,7 @@ def _version(db: sqlite3.Connection, path: str) -> int:
     if not (application or version or tables):
         return 0
     if application != APPLICATION_ID or version < 1:
-        raise HayforkError(f"{path} is not a conversation store of Hayfork's; move it away")
+        raise HayforkError(f"{path} is not a Hayfork conversation store; move it away")
     if version > FORMAT_VERSION:
         raise HayforkError(
             f"{path} was written by a newer Hayfork (format {version}; this one reads "

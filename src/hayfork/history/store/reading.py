@@ -13,7 +13,7 @@ from hayfork.history.store.branches import Branches
 from hayfork.history.store.texts import TextWriter, digest_of
 from hayfork.history.store.transcript import UNWANTED, Origin, Transcript
 
-# What a kill can undo, and how soon text can be searched.
+# Limits how much work a kill can lose, and how long new text waits to become searchable.
 _COMMIT_SECONDS = 0.5
 NO_TURNS = "no turns were found in it"
 
@@ -127,5 +127,5 @@ def drop_feeds(db: sqlite3.Connection, column: str, value: int) -> None:
 
 
 def _hashed(mark: str) -> str:
-    """A mark may quote a title, which must not outlive a forgotten session."""
+    """A mark may contain a title, which must not outlive a forgotten session."""
     return digest_of(mark).hex()

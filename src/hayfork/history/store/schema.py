@@ -1,8 +1,8 @@
 """The store's format.
 
 One SQLite file in WAL mode, marked with `application_id` and `user_version`. What a release
-wrote must open whole in every later one: a new version comes with a migration, the tables
-that are *kept* are never dropped, and a newer or foreign file is refused untouched.
+wrote must open whole in every later one: a new version comes with a migration, the tables in
+`_KEPT` are never dropped, and a newer or foreign file is refused untouched.
 Times are milliseconds since 1970. Lists are JSON arrays of strings.
 """
 
@@ -102,7 +102,7 @@ CREATE TABLE vectors (
 
 
 # Format 2 only adds to format 1. No row is rewritten, so texts keep their digests, their places
-# in the indexes and their vectors. All of it is kept.
+# in the indexes and their vectors. Like `_KEPT`, these additions are never dropped.
 ADDED_COLUMNS = (
     # A list of [kind, question, answer]. Unless it is empty, its digest follows the text's own.
     ("texts", "decisions", "TEXT NOT NULL", "'[]'"),
@@ -126,7 +126,7 @@ ADDED_TABLES = (
         turn INTEGER NOT NULL, call INTEGER NOT NULL, command TEXT NOT NULL,
         PRIMARY KEY (turn, call, command)
     ) WITHOUT ROWID""",
-    # Those that were last read by format 1, and so lack decisions, files and commands.
+    # Sessions that were last read in format 1, and so lack decisions, files and commands.
     "CREATE TABLE older_sessions (session INTEGER PRIMARY KEY)",
 )
 ADDITIONS = (

@@ -59,14 +59,14 @@ def find_session(db: sqlite3.Connection, given: str) -> tuple[Session, int | Non
     if len(found) > 1:
         choices = "".join(f"\n  {each.reference}" for each in found[:_CHOICES_SHOWN])
         raise HayforkError(
-            f"{one_line(given)!r} could be any of {len(found)} sessions; give more of it:{choices}"
+            f"{one_line(given)!r} could be any of {len(found)} sessions; give a longer id:{choices}"
         )
     return found[0], turn
 
 
 def _named(sessions: list[Session], wanted: str) -> list[Session]:
     def names(session: Session) -> list[str]:
-        # A subagent's scope is its parent's id, whose prefixes must stay the parent's.
+        # A subagent's scope is its parent's id. A prefix of that id must match only the parent.
         own = one_line(session.name)
         paths = [own, f"{one_line(session.scope)}/{own}"] if "/" in wanted else [own]
         return [*paths, *(f"{session.agent}:{path}" for path in paths if ":" in wanted[:-1])]
@@ -116,7 +116,7 @@ def read_conversation(db: sqlite3.Connection, session: Session, show_secrets: bo
 
 
 def _inheritance(db: sqlite3.Connection, session: Session) -> tuple[int, str | None]:
-    """How many of its first turns are copies, and of whose. Most forks leave no other trace."""
+    """How many of its first turns are copies, and from which session. Few forks record this."""
     kin = select_sessions(db, "agent = ? AND project IS ?", session.agent, session.project)
     older = {each.id: each.name for each in kin[: kin.index(session)]}
     shared, inherited = Counter[int](), 0

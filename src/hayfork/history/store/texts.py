@@ -31,7 +31,7 @@ class Text(NamedTuple):
 
     @property
     def body(self) -> str:
-        """As it is shown, so that the colour codes in a pasted log hide no word."""
+        """All the text without control codes, so that colours in a pasted log do not hide words."""
         decided = (text for each in self.decisions for text in each[1:] if text)
         return without_controls(
             "\n\n".join([self.prompt, *self.replies, *self.superseded, *decided])
@@ -54,7 +54,7 @@ def load_text(db: sqlite3.Connection, text_id: int) -> Text:
 
 
 def sessions_sharing(db: sqlite3.Connection, text_id: int) -> list[int]:
-    """Those with a copy of a turn. One that only format 1 has read lacks its decisions."""
+    """The sessions with a copy of a turn. Ignores decisions, which copies from format 1 lack."""
     (digest,) = db.execute("SELECT digest FROM texts WHERE id = ?", (text_id,)).fetchone()
     start = digest[:_DIGEST_BYTES]
     rows = db.execute(
@@ -71,7 +71,7 @@ def folded(text: str) -> str:
 
 
 def texts_holding(db: sqlite3.Connection, needle: str, text_ids: list[int]) -> set[int]:
-    """Those whose folded body holds the folded `needle`. It is quicker than loading each."""
+    """The texts whose folded body contains the folded `needle`. Quicker than loading each."""
     pattern = re.compile(r"\s+".join(map(re.escape, needle.split())))
     said = "coalesce((SELECT '\n' || group_concat(value, '\n') FROM json_each({})), '')".format
     rows = db.execute(
@@ -93,7 +93,7 @@ def _caseless(text: str) -> str:
 
 
 def spread(text: str) -> str:
-    """With each character of an unspaced script made a word."""
+    """Put spaces around each character of a script that has no spaces, to index it as a word."""
     if text.isascii():
         return text
     return re.sub(f"[{UNSPACED}]+", lambda run: f" {' '.join(run[0])} ", text)

@@ -17,10 +17,10 @@ from hayfork.history.store.calls import Calls
 from hayfork.history.store.merging import Draft, SessionMerger
 from hayfork.history.store.texts import TextWriter, digest_of
 
-UNWANTED: Record = {"is_unwanted": True}  # all the state that such a feed keeps
+UNWANTED: Record = {"is_unwanted": True}  # the only state that an unwanted feed keeps
 _TOOL_BLOCKS = ("server_tool_use", "tool", "tool-call", "tool_use", "toolCall")
-# After a prompt that has no text, or a lost record that may have been one. In a tree of records,
-# the parent that a record names shows whether it follows the lost one.
+# A gap is a missing prompt: certain after a prompt with no text, suspected after an unreadable
+# record that may have been one. In a tree of records, a known parent bypasses a suspected gap.
 _NO_GAP, _SUSPECTED, _BYPASSED, _CERTAIN = range(4)
 _WORKED = Outcome()
 Item = TypeVar("Item")
@@ -83,13 +83,13 @@ class Transcript:
             self.skip(may_be_prompt(item))
 
     def skip(self, may_be_prompt: bool) -> None:
-        """A record that cannot be read. No reply to it may go to the prompt before."""
+        """Count an unreadable record. If it may be a prompt, later replies start a new turn."""
         self.skipped += 1
         if may_be_prompt and self._gap != _CERTAIN:
             self._gap = _SUSPECTED
 
     def identify(self, name: object, **more: object) -> None:
-        """Until the first turn, a later word on the session's id replaces an earlier one."""
+        """Until the first turn, a later session id replaces an earlier one."""
         if not self._slots:
             said: Record = {}
             facts.note_facts(said, {"name": name, **more})
@@ -109,15 +109,15 @@ class Transcript:
             self.link(key, self.head, PROMPT)
 
     def wordless_prompt(self) -> None:
-        """Such as a picture. Its turn begins with the first reply."""
+        """A prompt with no text, such as a picture. Its turn begins with the first reply."""
         self._gap = _CERTAIN
 
     def recovered_prompt(self, text: str, time: object, key: str | None = None) -> None:
         """A prompt that format 1 missed, or stored inside injected text.
 
         A turn keeps its number only if it is recognised when its source is read again. So a parser
-        gives here what it finds beyond format 1, and then to `injected` what format 1 took for
-        the prompt.
+        passes here the prompts that format 1 missed, and then passes to `injected` the text that
+        format 1 treated as the prompt.
         """
         if text := facts.clean(text):
             self._complete()
@@ -126,7 +126,7 @@ class Transcript:
                 self._draft.is_recovered = True
 
     def injected(self, text: str, time: object) -> None:
-        """Text that format 1 took for a prompt. It begins a turn only if that turn is stored."""
+        """Text that format 1 mistook for a prompt. It begins a turn only if that turn is stored."""
         text, when = facts.clean(text), facts.milliseconds(time)
         if not (text and (merger := self._merge()) and merger.has_unclaimed(digest_of(text), when)):
             return
@@ -138,7 +138,7 @@ class Transcript:
             self._draft.injected = text
 
     def unwrapped_prompt(self, text: str, whole: str, time: object, key: str | None = None) -> None:
-        """A prompt for which format 1 took `whole`."""
+        """A prompt that format 1 stored as `whole`, with any injected text around it."""
         if text.strip() == whole.strip():
             self.prompt(text, time, key)
         else:
@@ -146,7 +146,7 @@ class Transcript:
             self.injected(whole, time)
 
     def decide(self, kind: str, question: str, answer: str, time: object) -> None:
-        """For an answer that is no tool's result."""
+        """Record an answer that did not come as a tool's result."""
         if draft := self._current(time):
             question = facts.clean(question)
             asked = (each.question for each in draft.decisions)
@@ -303,7 +303,7 @@ class Transcript:
         self._calls.begin(self._draft)
 
     def _complete(self) -> None:
-        """Format 1 filed the replies that follow under the turn that ends here."""
+        """Mark the last turn as complete. Format 1 stored the replies that follow as part of it."""
         if self._slots:
             self._open(self._slots - 1).is_complete = True
 

@@ -13,9 +13,11 @@ def is_exact(choice: str) -> bool:
 
 
 def open_watcher(root: bytes, choice: str, cookies: bytes) -> Watcher:
-    """`cookies` is a folder that the watcher may write to."""
+    """`cookies` is a folder in which the watcher may write its marker files."""
     if kind := unreliable_filesystem(root):
-        raise WatchError(f"a {kind} file system can change unseen; a local disk would be faster")
+        raise WatchError(
+            f"a {kind} file system may not report changes; a local disk would be faster"
+        )
     if is_exact(choice):
         from hayfork.system.watchers.inotify import InotifyWatcher
 

@@ -1,8 +1,9 @@
 """The watcher for systems without inotify: `watchdog`, with a cookie file as the barrier.
 
-Events arrive late but in order, so once the cookie's event is here, all earlier ones are. Under
-load FSEvents breaks that order, so for a while after a burst no file is vouched for. Changes that
-raise no event are left to `grep.live.stamped`.
+A cookie is a marker file that the watcher creates and then waits to hear about. Events arrive late
+but in order, so once the cookie's event is here, all earlier ones are. Under load FSEvents breaks
+that order, so for a while after a burst every file's stamp is checked. Changes that raise no event
+are left to `grep.live.stamped`.
 watchdog is used, not watchfiles, because it lets us see that the system has dropped events.
 """
 
@@ -35,7 +36,7 @@ _KINDS: list[type[events.FileSystemEvent]] = [
     events.FileModifiedEvent, events.FileAttribEvent, events.FileClosedEvent,
     events.DirCreatedEvent, events.DirDeletedEvent, events.DirMovedEvent, events.DirAttribEvent,
     events.EventsLostEvent,
-    *[events.DirModifiedEvent] * IS_WINDOWS,  # where it may also be all that tells of an attribute
+    *[events.DirModifiedEvent] * IS_WINDOWS,  # may be the only sign of an attribute change
 ]  # fmt: skip
 
 
@@ -62,7 +63,9 @@ class CookieWatcher(events.FileSystemEventHandler):
             raise WatchError(f"the watcher cannot start ({error}); restart the server") from error
         if IS_WINDOWS and not self._passes_test():
             self.close()
-            raise WatchError("the watcher has failed its test, as it did not see a new file")
+            raise WatchError(
+                "the watcher failed its test at start-up: it did not report a new file"
+            )
 
     def watch(self, folder: bytes) -> None:
         self._folders.add(folder)  # the library sees the whole tree; the rest is dropped
@@ -145,7 +148,7 @@ class CookieWatcher(events.FileSystemEventHandler):
 
 
 def _as_stored(folder: bytes) -> bytes:
-    """Events spell a path as the disk does, whatever case it was typed in."""
+    """The folder's path in the letter case that is stored on disk, which is what events use."""
     descriptor = files.open_to_read(folder, follow=True)
     try:
         return files.slashed(os.fsencode(path_of(descriptor) or folder))
@@ -154,11 +157,11 @@ def _as_stored(folder: bytes) -> bytes:
 
 
 def _new_observer(root: bytes, cookies: bytes) -> BaseObserver:
-    """Only the events of one stream and one volume come in order."""
+    """Events come in order only within one stream and volume, so the cookies must share both."""
     is_apart = not cookies.startswith(root + b"/")
     if is_apart and not (_HAS_FSEVENTS and os.stat(root).st_dev == os.stat(cookies).st_dev):
         raise WatchError(
-            "the watcher needs a folder near the tree to write to; give --index-path one "
+            "the watcher needs to write a marker file; set --index-path to a folder "
             + ("on the tree's volume" if _HAS_FSEVENTS else "inside the tree")
         )
     if sys.platform == "win32":

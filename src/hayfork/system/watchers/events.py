@@ -6,7 +6,7 @@ from typing import Protocol
 
 
 class WatchError(Exception):
-    """The tree cannot be watched. The message says why, and how to mend it."""
+    """The tree cannot be watched. The message says why, and how to fix it."""
 
 
 @dataclass(slots=True)

@@ -1,5 +1,5 @@
 """Linux's watcher. The kernel queues an event before the call that caused it returns,
-so emptying the queue is a barrier."""
+so emptying the queue yields every change that has finished."""
 
 import ctypes
 import errno
@@ -117,7 +117,7 @@ class InotifyWatcher:
 
 
 class _Births:
-    """Follows the names that appear during one drain, since any could be a hard link.
+    """Tracks the file names that are created during one drain, since any could be a hard link.
 
     Linking raises no event for the file's first name, and nor does writing through the second.
     """

@@ -1,4 +1,4 @@
-"""Whose a process or a pipe is, and with what rights a process runs."""
+"""Who owns a process or a pipe, and with what rights a process runs."""
 
 import contextlib
 import ctypes

@@ -21,7 +21,7 @@ for _name in ("CreateEventW", "CreateFileW", "CreateJobObjectW", "GetStdHandle",
 
 
 def checked(result: Result) -> Result:
-    """Of a function whose failure is a zero."""
+    """Check the result of a Windows function that returns zero on failure."""
     if not result:
         raise ctypes.WinError(ctypes.get_last_error())
     return result

@@ -1,6 +1,6 @@
 """Files on Windows, with what Python's own calls lack.
 
-Python's `st_ctime` is a file's birth there, its `open` stops others from deleting the file, and
+Python's `st_ctime` is the creation time there, its `open` stops others from deleting the file, and
 it takes a junction for a folder. It has no `dir_fd`, and by default no long paths.
 """
 
@@ -79,7 +79,7 @@ def status(file: AnyPath | int, *, follow: bool = True) -> os.stat_result:
 
 
 def open_folder(root: bytes) -> int:
-    """In place of a descriptor, the address of its path. A handle would keep it from moving."""
+    """Returns the address of its path, as an open handle would stop the folder being moved."""
     if len(path := os.path.join(extended(root), "")) >= MAX_PATH_BYTES // 2:
         raise OSError("the folder's path is too long")
     name = ctypes.create_unicode_buffer(path)

@@ -34,7 +34,7 @@ class ProcessGroup:
         )
 
     def kill(self) -> None:
-        """From any thread."""
+        """Any thread may call this."""
         with self._lock:
             if self.id:
                 kernel.TerminateJobObject(HANDLE(self.id), DWORD(_KILLED))
@@ -48,7 +48,7 @@ class ProcessGroup:
 
 
 class Process(subprocess.Popen[bytes]):
-    """It takes Unix's options. As there, the code of one that crashed or was killed is negative."""
+    """A Popen that takes Unix's options. As on Unix, a crash or kill gives a negative exit code."""
 
     _handle: int
     _code: int | None
@@ -99,7 +99,7 @@ class Process(subprocess.Popen[bytes]):
 
 
 def run_in_place(command: Sequence[str | bytes], env: Mapping[str, str] | None) -> int:
-    """The nearest thing to `exec`: it has this process's streams and Ctrl-C, and ends with it."""
+    """Like `exec`: the child shares this process's streams and Ctrl-C, and cannot outlive it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     streams: dict[str, Any] = {}
     for number, name in enumerate(("stdin", "stdout", "stderr")):

@@ -1,6 +1,6 @@
 """Named pipes that only the user can open, with the methods of the Unix sockets they stand for.
 
-A pipe has no place among the files, so the file where a socket would be holds the pipe's random
+A pipe has no path in the file system, so the file where a socket would be holds the pipe's random
 name. Deleting or replacing that file has the same effect as it has on a socket.
 """
 
@@ -28,7 +28,7 @@ _BUSY_MILLISECONDS = 50
 
 
 class _Interruption:
-    """Ends the present wait and all later ones. Any thread may set it, also after `close`."""
+    """Ends the current wait and all later ones. Any thread may set it, also after `close`."""
 
     def __init__(self) -> None:
         self._event = checked(kernel.CreateEventW(None, True, False, None))
@@ -66,7 +66,7 @@ class _Interruption:
 
 
 class Pipe:
-    """One end of a connection. The other end's going is a ConnectionError, or an empty read."""
+    """One end of a connection. If the other end closes: ConnectionError, or an empty read."""
 
     def __init__(self, handle: int = 0) -> None:
         self._handle = handle
@@ -180,7 +180,7 @@ class ClientPipe(Pipe):
                 return
             raise
         try:
-            # A reply can name a program to run, so only the user's own server is believed.
+            # A reply can name a program to run, so only the user's own server is trusted.
             if not accounts.is_own(handle):
                 raise PermissionError("the pipe belongs to another user")
         except OSError:
