@@ -2,11 +2,13 @@
 
 import contextlib
 import functools
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -15,6 +17,34 @@ Record = Any
 
 # Without the runtime there is no reference counting, which costs an atomic step per argument.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+class _CompileListener(event.Listener):
+    """Numba calls it only when its cache lacks the code, so the message is never a false alarm."""
+
+    has_compiled = False
+
+    def on_start(self, started: event.Event) -> None:
+        # An application that embeds Hayfork may have kernels of its own.
+        module = started.data["dispatcher"].py_func.__module__ or ""
+        if not self.has_compiled and module.startswith("hayfork."):
+            self.has_compiled = True
+            logging.getLogger(__name__).info(
+                "compiling code for this machine, as is needed after an install; "
+                "it can take a minute"
+            )
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+_listener = _CompileListener()
+event.register("numba:compile", _listener)  # type: ignore[no-untyped-call]
+
+
+def has_compiled() -> bool:
+    """Whether this process has begun to compile a kernel, instead of loading it from the cache."""
+    return _listener.has_compiled
 
 
 @functools.cache

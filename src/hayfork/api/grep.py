@@ -1,6 +1,5 @@
 """Searching, indexing and serving a tree."""
 
-import contextlib
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
@@ -15,11 +14,10 @@ from hayfork.client.verdicts import Verdict
 from hayfork.errors import HayforkError, IndexBusyError, missing_package
 from hayfork.grep.site import Site
 from hayfork.paths import enclosing_folders, index_folder
-from hayfork.semantic.budget import builder_of
 from hayfork.settings import load_settings
 from hayfork.storage import FolderLock
 from hayfork.workspace.listing import list_files
-from hayfork.workspace.location import StrPath, TreeLocation, chosen_folder
+from hayfork.workspace.location import StrPath, chosen_folder
 from hayfork.workspace.roots import sibling_worktrees
 
 if TYPE_CHECKING:
@@ -67,9 +65,7 @@ def index(
     if lack := missing_package("numba"):
         raise HayforkError(lack)
     served = control.ask(str(site.index_folder), b"status") or {}
-    if served.get("root") == str(site.root) and (
-        reply := control.ask(str(site.index_folder), b"update")
-    ):
+    if served.get("root") == str(site.root) and (reply := control.update(str(site.index_folder))):
         note = "the running server did the update, with the options that it was started with"
         return IndexReport(**reply, notes=(note,))
     lock = FolderLock(site.index_folder, "`hayfork index`")
@@ -88,12 +84,12 @@ def index(
     except OSError as error:
         raise HayforkError(
             f"cannot write the index in {site.index_folder}: {error.strerror or error}. "
-            "Searches stay right, and the next run resumes"
+            "Search results stay correct, and the next `hayfork index` resumes the work"
         ) from error
     finally:
         lock.release()
     prune(site.settings)
-    for sibling in sibling_worktrees(str(site.root)):  # too small so far, but now worth an index
+    for sibling in sibling_worktrees(str(site.root)):  # they can now share this index
         Verdict(sibling, index_folder(sibling)).remove()
     tally, notes = writer.tally, (f"the index {damage}, so it was rebuilt",) if damage else ()
     return IndexReport(**asdict(tally), index_bytes=tree.store.size_bytes(), notes=notes)
@@ -126,27 +122,6 @@ def status(path: StrPath = ".", *, index_path: StrPath | None = None) -> Status:
 def stop(path: StrPath = ".", *, index_path: StrPath | None = None) -> bool:
     """Stop the server whose tree holds `path`, and wait for it. False if none was running."""
     return control.stop_server(_index_folders(path, index_path))
-
-
-def stop_all() -> tuple[int, list[str]]:
-    """Stop every server that the cache knows of. Returns their number, and what goes on."""
-    from hayfork.cache import list_indexes
-    from hayfork.server.residents import resident_folders
-
-    folders = {Path(each.index_path) for each in list_indexes()} | set(resident_folders())
-    count, notes = 0, []
-    for folder in sorted(folders):
-        try:
-            count += control.stop_server([str(folder)])
-        except HayforkError as error:
-            notes.append(str(error))
-        # Or else a search that starts the server would set its embedding going again.
-        tree = TreeLocation(Path(), folder)
-        with contextlib.suppress(OSError):
-            tree.unfinished.unlink()
-        if builder := builder_of(tree.vectors_folder):
-            notes.append(f"{builder} goes on until you end it")
-    return count, notes
 
 
 def count_files(path: StrPath = ".", *, exclude: Sequence[str] = ()) -> int:

@@ -1,4 +1,4 @@
-"""`hayfork ask` where no server has taken it, and `hayfork index --semantic`."""
+"""`hayfork ask` when no server answers it, and `hayfork index --semantic`."""
 
 import contextlib
 import json
@@ -44,10 +44,8 @@ def run(words: list[str]) -> int:
 
 
 def build_index(options: Namespace) -> None:
-    if options.exclude:
-        raise HayforkError("--exclude is for the text index; use the setting ask_exclude")
     began = time.monotonic()
-    with _printable_errors(), _bars() as show:
+    with _printable_errors(), _bars(or_lines=options.serve) as show:
         report = api.index_semantic(
             options.path, index_path=options.index_path, cluster=options.cluster,
             max_cpu=100 if options.max_cpu is None else options.max_cpu, on_progress=show,
@@ -92,11 +90,13 @@ def _list_left_out(options: Namespace, targets: list[Path], cwd: str) -> None:
         print(printable(path if options.quiet else f"{path}: {reason}"))
     if reasons and not options.quiet:
         sys.stdout.flush()
-        print("hayfork: globs in the setting ask_include bring files in", file=sys.stderr)
+        print(
+            "hayfork: to index any of these, add a glob to the setting ask_include", file=sys.stderr
+        )
 
 
 @contextlib.contextmanager
-def _bars() -> Iterator[OnStage]:
+def _bars(*, or_lines: bool = False) -> Iterator[OnStage]:
     """One bar for each stage, in turn."""
     began = time.monotonic()
     bars: dict[str, Callable[[int, int], None] | None] = {}
@@ -106,7 +106,8 @@ def _bars() -> Iterator[OnStage]:
             is_due = stage == "embedding" or time.monotonic() - began > _BAR_DELAY_SECONDS
             if stage not in bars and is_due:
                 current.close()
-                bars[stage] = current.enter_context(progress_bar(_LABELS.get(stage, stage)))
+                label = _LABELS.get(stage, stage)
+                bars[stage] = current.enter_context(progress_bar(label, or_lines=or_lines))
             if bar := bars.get(stage):
                 bar(done, total)
 

@@ -9,6 +9,7 @@ from hayfork import switches
 from hayfork.cli import parser as top
 from hayfork.cli.commands import FAMILIES
 from hayfork.grep.arguments import KNOWN_FLAGS
+from hayfork.navigation_command import parser as navigation
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -37,9 +38,16 @@ def family_parser(command: str) -> argparse.ArgumentParser:
 
 
 def _whole_parser() -> argparse.ArgumentParser:
-    search = argparse.ArgumentParser(add_help=False)
-    navigating = {flag[2:] for flag in switches.NAVIGATION_FLAGS} | {"full", "limit", "all"}
-    for name in sorted({*KNOWN_FLAGS, *navigating, "explain", "no-index", "index-path"}):
-        takes_value = name in switches.VALUED_NAMES or name in ("index-path", "limit")
+    # The first word may be a flag of a search or of navigation. Some flags belong to both.
+    search = argparse.ArgumentParser(add_help=False, conflict_handler="resolve")
+    for name in sorted(KNOWN_FLAGS):
+        takes_value = name in switches.VALUED_NAMES
         search.add_argument(f"--{name}", action="store" if takes_value else "store_true")
+    for action in navigation.make_parser()._actions:
+        if action.dest != "help" and action.help != argparse.SUPPRESS:
+            how = {"action": "store_true"} if action.nargs == 0 else {"choices": action.choices}
+            search.add_argument(*action.option_strings, help=action.help, **how)  # type: ignore[arg-type]
+    search.add_argument("--explain", action="store_true", help="say whether the index was used")
+    search.add_argument("--no-index", action="store_true", help="run plain ripgrep")
+    search.add_argument("--index-path", metavar="DIR", help="use the index in DIR")
     return top.make_parser([search], {name: [family_parser(name)] for name in FAMILIES})

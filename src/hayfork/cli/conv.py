@@ -43,8 +43,8 @@ def _query(options: Namespace) -> dict[str, Any]:
 
 
 def _search(options: Namespace) -> NoReturn:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's own threads would only spin
-    gc.disable()  # a search is short, and its imports set off collections that find nothing
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's threads would only waste CPU time
+    gc.disable()  # a search is short, and garbage collection would only slow its imports
     results = api.search_conversations(mode=options.mode or "hybrid", **_query(options))
     if options.json:
         print(as_json(results))
@@ -57,7 +57,7 @@ def _search(options: Namespace) -> NoReturn:
     say(results.notes)
     if not (results.hits or options.json or options.quiet):
         say(["no conversation matches"])
-    os._exit(0 if results.hits else 1)  # tidying the interpreter would take a tenth of the time
+    os._exit(0 if results.hits else 1)  # Python's own shutdown would add a tenth to the time
 
 
 def _recall(options: Namespace) -> None:
@@ -65,6 +65,13 @@ def _recall(options: Namespace) -> None:
 
 
 def _index(options: Namespace) -> None:
+    from hayfork.api.background import registered
+
+    with registered("conv"):
+        _read_and_embed(options)
+
+
+def _read_and_embed(options: Namespace) -> None:
     from hayfork.cli.progress import progress_bar
     from hayfork.settings import load_settings
 
@@ -157,7 +164,9 @@ def _resume(options: Namespace) -> int:
 
     filters = {name: getattr(options, name) for name in _FILTERS}
     if options.session is not None and any(filters.values()):
-        raise HayforkError("filters narrow the picker; give them or an id, not both")
+        raise HayforkError(
+            "give either a session's id or filters for the list of sessions, not both"
+        )
     if (session := _pick(filters) if options.session is None else options.session) is None:
         return 1
     command = api.resume_command(session)

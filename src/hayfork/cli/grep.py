@@ -1,5 +1,6 @@
 """The commands that build and serve a tree's index."""
 
+import contextlib
 import json
 import logging
 import os
@@ -10,9 +11,12 @@ from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import asdict
 
+from hayfork import switches
+from hayfork.api import background
 from hayfork.api import grep as api
 from hayfork.cli.parser import make_parser
-from hayfork.cli.progress import progress_bar
+from hayfork.cli.progress import progress_bar, show_compile_notices
+from hayfork.cli.sizes import shown_size
 from hayfork.errors import HayforkError
 from hayfork.system.spawn import when_stdin_closes
 
@@ -28,14 +32,31 @@ def run(words: list[str]) -> int:
 
 
 def _index(options: Namespace) -> None:
+    if options.cluster and not options.semantic:
+        raise HayforkError("--cluster needs --semantic")
+    if options.semantic and options.exclude:
+        advice = "--exclude is for the text index; use the setting ask_exclude"
+        if not options.serve:
+            raise HayforkError(advice)
+        print(f"hayfork: {advice} to keep files from `ask`", file=sys.stderr)
+    show_compile_notices()
+    if options.serve or not options.semantic:
+        _index_text(options)
     if options.semantic:
         from hayfork.cli.ask import build_index
 
-        return build_index(options)
-    if options.cluster:
-        raise HayforkError("--cluster needs --semantic")
+        build_index(options)
+    if options.serve:
+        sys.stdout.flush()
+        pid = background.start_server(api.locate(options.path, options.index_path, (), None, None))
+        print(f"Server: ready (pid {pid}); `hayfork stop --all` ends it", flush=True)
+        if reason := switches.reason_to_scan(switches.Invocation([])):
+            print(f"hayfork: searches will not use the index, because {reason}", file=sys.stderr)
+
+
+def _index_text(options: Namespace) -> None:
     began = time.monotonic()
-    with progress_bar("Indexing") as on_progress:
+    with progress_bar("Indexing", or_lines=options.serve) as on_progress:
         report = api.index(
             options.path, index_path=options.index_path, exclude=options.exclude,
             max_memory=options.max_memory, max_cpu=options.max_cpu, on_progress=on_progress,
@@ -45,7 +66,8 @@ def _index(options: Namespace) -> None:
         print(f"hayfork: {note}", file=sys.stderr)
     print(
         f"Indexed {report.indexed} of {report.files} files ({report.read} read{shared}) "
-        f"in {time.monotonic() - began:.1f} s; the index takes {report.index_bytes / 1e6:.1f} MB"
+        f"in {time.monotonic() - began:.1f} s; the index takes {shown_size(report.index_bytes)}",
+        flush=True,
     )
 
 
@@ -68,8 +90,10 @@ def _serve(options: Namespace) -> None:
     if options.attached:
         when_stdin_closes(server.stop)
     os.chdir("/")  # so that the tree's disk is not kept busy by a working folder
-    sys.setswitchinterval(0.001)  # a search waits less for the writer to yield
-    server.run()
+    sys.setswitchinterval(0.001)  # so that a search waits less for the indexing thread
+    # An attached server belongs to the process that started it, which would only start another.
+    with contextlib.nullcontext() if options.attached else background.registered("server"):
+        server.run()
 
 
 def _status(options: Namespace) -> None:
@@ -116,13 +140,15 @@ def _print_semantic(status: api.Status) -> None:
 
 
 def _stop_all() -> None:
-    from hayfork.api.models import stop_model
-
-    count, notes = api.stop_all()
-    print(f"Servers: {count} stopped")
-    print("Model process:", "stopped" if stop_model() else "not running")
-    if notes:
-        raise HayforkError("; ".join(notes))
+    report = background.stop_all()
+    print(f"Servers: {report.servers} stopped")
+    print("Model process:", "stopped" if report.had_model else "not running")
+    for task in report.tasks:
+        print(f"Also stopped: {task}")
+    for command in report.left:
+        print(f"Still running: {command}")
+    if report.faults:
+        raise HayforkError("; ".join(report.faults))
 
 
 def _stop(options: Namespace) -> None:

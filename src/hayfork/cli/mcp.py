@@ -7,6 +7,7 @@ import os
 import sys
 
 from hayfork.api.backend import DEFAULT_TIMEOUT_SECONDS, Backend
+from hayfork.api.background import registered
 from hayfork.cli.parser import command_parser
 from hayfork.system.streams import is_terminal
 from hayfork.workspace.spelling import named_folder
@@ -37,8 +38,8 @@ def run(words: list[str]) -> int:
     logging.basicConfig(format="hayfork: %(message)s")
     allow = [_folder(each) for each in options.allow]
     backend = Backend(_folder(options.path or "."), allow=allow, timeout=options.timeout)
-    # Not `with backend`, which would hold up the handshake for a warm start.
-    with contextlib.closing(backend):
+    # `with backend` can wait for the index, which would delay the MCP handshake.
+    with contextlib.closing(backend), registered("mcp"):
         if is_terminal(sys.stdin):
             print("hayfork: waiting for an MCP client; see `hayfork install -h`", file=sys.stderr)
         from hayfork.agent.mcp_server import serve

@@ -8,30 +8,36 @@ from hayfork import __version__
 from hayfork.cli.commands import FAMILIES
 
 _DESCRIPTION = """\
-Local search: ripgrep's answers from an index, code by meaning, and agents' histories.
+Local search: ripgrep's results from an index, code by meaning, and agents' conversations.
 
-  hayfork [search] RG_ARGS...   search, with ripgrep's flags, output and exit codes
-  hfgrep RG_ARGS...             the same, where any word can be the pattern
-  hayfork --def NAME [PATH...]  where a name is defined; --full prints the body
-  hayfork --refs NAME [PATH...] where it is used in code
-  hayfork --outline FILE...     the symbols in a file
-  hayfork --find WORDS          the files whose paths are most like the words
+  hayfork [search] RG_ARGS...    search, with ripgrep's flags, output and exit codes
+  hfgrep RG_ARGS...              the same, but the pattern may be a command's name
+  hayfork --def NAME [PATH...]   where a name is defined; --full prints the body
+  hayfork --refs NAME [PATH...]  where it is used in code
+  hayfork --outline FILE...      the symbols in a file
+  hayfork --find WORDS [PATH...] the files whose paths are most like the words
 
 A search also takes:
-  --explain          say on stderr how it was answered
-  --no-index         let ripgrep scan
+  --explain          say on stderr whether the index was used, and if not, why
+  --no-index         run plain ripgrep
   --index-path DIR   use the index in DIR
 
-`hfgrep --help` lists ripgrep's flags, and `hayfork --def --help` those of the last four."""
+`hfgrep --help` lists ripgrep's flags. `hayfork --def --help` lists the options
+of --def, --refs, --outline and --find."""
 
 _EXAMPLES = """\
 examples:
-  hayfork index                 once, at the top of the tree
+  hayfork index --serve          index this folder, and start its server
   hayfork -n -t py 'def \\w+_config'
-  hayfork search index          to search for a word that is also a command
-  hayfork --def Router.match
+  hayfork search index           search for a word that is also a command
+  hayfork --def Router.match     find a definition
   hayfork ask 'where are failed requests retried'
-  hayfork conv index && hayfork conv 'why did we drop redis'
+  hayfork ask - < report.txt     find the code that a bug report is about
+  hayfork conv index             read your agents' conversations, once; then:
+  hayfork conv 'why did we drop redis'
+  hayfork install rg             give your editor an `rg` that uses the index
+  hayfork install claude-code    give a coding agent the search tools
+  hayfork stop --all             stop all background work
 
 `hayfork COMMAND --help` describes a command."""
 
@@ -40,7 +46,7 @@ def make_parser(
     search: Sequence[argparse.ArgumentParser] = (),
     families: Mapping[str, Sequence[argparse.ArgumentParser]] | None = None,
 ) -> argparse.ArgumentParser:
-    """Completions pass in the flags that are parsed elsewhere."""
+    """`search` and `families` add the flags that other parsers read, for the completions."""
     parser = argparse.ArgumentParser(
         "hayfork",
         usage="hayfork [search] RG_ARGS... | hayfork COMMAND [PATH] [options]",
@@ -60,7 +66,7 @@ def make_parser(
     index = command(
         "index",
         "build or update the index",
-        "hayfork index",
+        "hayfork index --serve",
         "hayfork index ~/src/linux --max-cpu 100",
         "hayfork index --semantic",
     )
@@ -72,7 +78,10 @@ def make_parser(
     )
     status = command("status", "say whether the server is ready", "hayfork status --json")
     stop = command(
-        "stop", "stop the tree's server", "hayfork stop ~/src/linux", "hayfork stop --all"
+        "stop",
+        "stop the tree's server, or with --all, all background work",
+        "hayfork stop ~/src/linux",
+        "hayfork stop --all",
     )
     count = command(
         "count-files",
@@ -80,7 +89,9 @@ def make_parser(
         "hayfork count-files --exclude vendor",
     )
     for each in (index, serve, status, stop):
-        each.add_argument("--index-path", metavar="DIR", help="default: in the cache folder")
+        each.add_argument(
+            "--index-path", metavar="DIR", help="the index's folder (default: in the cache)"
+        )
     for each in (index, serve, count):
         each.add_argument(
             "--exclude", metavar="GLOB", action="append", default=[],
@@ -89,22 +100,32 @@ def make_parser(
     for each in (index, serve):
         each.add_argument(
             "--max-memory", metavar="MB", type=int,
-            help="bound on the build's memory (default: half of RAM, 512 to 16384)",
+            help="the most memory for the build (default: half of RAM, 512 to 16384)",
         )  # fmt: skip
         each.add_argument(
             "--max-cpu", metavar="PERCENT", type=int, help="share of the cores (default: 50)"
         )
     index.add_argument(
+        "--serve",
+        action="store_true",
+        help="then start the tree's server in the background, and wait until it is ready",
+    )
+    index.add_argument(
         "--semantic",
         action="store_true",
-        help="index for `ask`, and wait for every vector, whatever the budget",
+        help="build the index for `ask` instead (with --serve, as well), and embed every file"
+        " now, with no limit on CPU time",
     )
     index.add_argument("--cluster", metavar="ADDRESS", help="embed on this Dask cluster")
-    serve.add_argument("--no-watch", action="store_true", help="check stamps on every search")
+    serve.add_argument(
+        "--no-watch", action="store_true", help="watch no files; check for changes on every search"
+    )
     for internal in ("--automatic", "--attached", "--for-ask"):
         serve.add_argument(internal, action="store_true", help=argparse.SUPPRESS)
     stop.add_argument(
-        "--all", action="store_true", help="stop every tree's server, and the model process"
+        "--all",
+        action="store_true",
+        help="stop every server, the model process and all other background work",
     )
     status.add_argument("--json", action="store_true", help="print one JSON object")
     for name, (_, purpose) in FAMILIES.items():

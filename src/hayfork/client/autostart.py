@@ -18,19 +18,19 @@ _PAUSE_SECONDS = 10
 
 
 def start_server(
-    root: str | None, folder: str, *flags: str, wanted_now: bool = False
+    root: str | None, folder: str, *flags: str, wanted_now: bool = False, by_command: bool = False
 ) -> tuple[str, str | None]:
     """Start a detached server. Returns what was done, and anything that the user should be told.
 
     `root` is None if only the index knows which tree it belongs to. With `wanted_now` there is
-    no pause between one start and the next.
+    no pause between one start and the next. `by_command` also overrides the setting `autostart`.
     """
     started = Path(folder, _STARTED_NAME)
     try:
-        if not load_settings().autostart:
+        if not (load_settings().autostart or by_command):
             return "autostart is off", None
         is_recent = started.exists() and 0 <= time.time() - started.stat().st_mtime < _PAUSE_SECONDS
-        if is_recent and not wanted_now:
+        if is_recent and not (wanted_now or by_command):
             return STARTED_LATELY, None
         if refuses_sockets(Path(folder)):
             return sandbox.NO_SOCKETS, None

@@ -1,7 +1,10 @@
 """Asking a server about itself, and stopping it."""
 
+import contextlib
 import json
+import logging
 import os
+import threading
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +20,7 @@ from hayfork.workspace.location import VECTORS_NAME, recorded_root
 PROBE_SECONDS = 4.0
 # A first start may be in the middle of compiling its kernels.
 _STOP_SECONDS = 60.0
+_POLL_SECONDS = 0.25
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +66,26 @@ def ask(folder: str, *request: bytes) -> dict[str, Any] | None:
         raise HayforkError(os.fsdecode(payload))
     reply: dict[str, Any] = json.loads(payload)
     return reply
+
+
+def update(folder: str) -> dict[str, Any] | None:
+    """Wait until the server's index is complete and searchable. Logs if the server must compile."""
+    done = threading.Event()
+
+    def watch() -> None:
+        with contextlib.suppress(HayforkError):  # the update reports it
+            while not done.wait(_POLL_SECONDS):
+                if (ask(folder, b"status") or {}).get("compiling"):
+                    return logging.getLogger(__name__).info(
+                        "the server is compiling its search code, as is needed after an install; "
+                        "it can take a minute"
+                    )
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        return ask(folder, b"update")
+    finally:
+        done.set()
 
 
 def read_status(folders: list[str]) -> Status:

@@ -7,6 +7,7 @@ import time
 from collections import deque
 from dataclasses import dataclass
 
+from hayfork.compiler import has_compiled
 from hayfork.errors import HayforkError
 from hayfork.grep.arguments import NeedsScan
 from hayfork.grep.index.arrays import take
@@ -40,6 +41,7 @@ class _StopError(Exception):
 @dataclass(frozen=True, slots=True)
 class Health:
     complete: bool = False
+    compiling: bool = False  # the start is slow because kernels have to be compiled
     files: int = 0
     indexed: int = 0
     pending: int = 0
@@ -106,6 +108,7 @@ class LiveIndex:
             )
         return Health(
             complete=self._built and intact and not fault and pending <= _SMALL_BACKLOG,
+            compiling=not self._built and has_compiled(),
             files=tally.files,
             indexed=tally.indexed,
             pending=pending,

@@ -169,9 +169,11 @@ def _vectors(embedder: Embedder, bodies: list[str]) -> "Vectors":
 
 
 def _main() -> None:
+    from hayfork.daemon.register import registered
+
     lower_priority()
     try:
-        with open_store() as db:
+        with registered("embedding"), open_store() as db:
             fill_vectors(db, ModelClient(load_settings()), wait_seconds=0)
     except IndexBusyError:
         pass

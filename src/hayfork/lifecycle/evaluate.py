@@ -9,6 +9,7 @@ import time
 
 from hayfork.client import autostart
 from hayfork.client.verdicts import Verdict
+from hayfork.daemon.register import registered
 from hayfork.errors import HayforkError
 from hayfork.lifecycle import events
 from hayfork.lifecycle.eligibility import Decision, decide
@@ -45,7 +46,8 @@ def leave_caller() -> None:
 
 def run(root: str) -> None:
     leave_caller()
-    events.report(evaluate(root))
+    with registered("count"):
+        events.report(evaluate(root))
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import sys
 import time
 from pathlib import Path
 
+from hayfork.daemon.register import registered
 from hayfork.errors import HayforkError
 from hayfork.lifecycle import events
 from hayfork.lifecycle.evaluate import evaluate, leave_caller
@@ -52,5 +53,6 @@ def _becomes_ready(folder: str) -> bool:
 
 if __name__ == "__main__":
     leave_caller()
-    with contextlib.suppress(HayforkError):  # another is at work, or the settings are unsound
+    # The error means that another such process is running, or that the settings are invalid.
+    with registered("starter"), contextlib.suppress(HayforkError):
         start_servers(sys.argv[1:])
