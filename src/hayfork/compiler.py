@@ -19,7 +19,7 @@ Record = Any
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-class _CompileListener(event.Listener):
+class _CompileListener(event.Listener):  # type: ignore[misc]
     """Numba calls it only when its cache lacks the code, so the message is never a false alarm."""
 
     has_compiled = False
@@ -39,7 +39,7 @@ class _CompileListener(event.Listener):
 
 
 _listener = _CompileListener()
-event.register("numba:compile", _listener)  # type: ignore[no-untyped-call]
+event.register("numba:compile", _listener)
 
 
 def has_compiled() -> bool:
@@ -67,10 +67,10 @@ def kernel(function: Function) -> Function:
 
 
 def part(function: Function) -> Function:
-    """For calls from kernels. Called from Python, it is the plain function."""
+    """Make a function callable from kernels. Python callers still get the uncompiled function."""
     return cast(Function, register_jitable(**_OPTIONS)(function))
 
 
 def inlined(function: Function) -> Function:
-    """A part of an inner loop, where passing the arrays would cost more than the work."""
+    """Like `part`, but inlined: in an inner loop, passing the arrays costs more than the work."""
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))

@@ -45,13 +45,13 @@ def hfgrep() -> None:
 
 
 def resume() -> None:
-    """`hayfork-python ROLE WORDS...` takes over from the launcher. The role says how far it got."""
+    """`hayfork-python ROLE WORDS...` takes over from the launcher. ROLE names the next step."""
     _end_at_ctrl_c()
     match sys.argv[1:]:
         case ["hayfork" | "hfgrep" as name, *_]:
             del sys.argv[1]
             main(subcommands=name == "hayfork")
-        case ["command", *words]:  # no server has taken it
+        case ["command", *words]:  # a command that no server has answered
             _command(words)
         case ["scan", reason, count, *words]:  # the nearest `count` folders have no server
             invocation = switches.Invocation(words)
@@ -82,7 +82,7 @@ def _exit_after(search: "Callable[[], int]") -> None:
         code = search()
     except OSError as error:
         code = _code_for(error)
-    os._exit(code)  # nothing is buffered, and tidying the interpreter takes a millisecond
+    os._exit(code)  # nothing is buffered, and Python's own shutdown takes a millisecond
 
 
 def _search(invocation: switches.Invocation) -> int:
@@ -112,7 +112,7 @@ def _search(invocation: switches.Invocation) -> int:
 
 
 def _offer_search(folder: str, request: list[bytes]) -> tuple[int, bytes] | None:
-    """The frame that ends the reply, if the index folder has a server."""
+    """Send the search to the folder's server. Returns the last frame, or None if there is none."""
     try:
         channel = protocol.Channel(folder)
     except OSError:
@@ -133,7 +133,7 @@ def _end(
     if kind == protocol.RUN:
         try:
             return _run_ripgrep(*payload.split(b"\0"))
-        except (OSError, IndexError, ValueError) as error:  # the last two if there is no command
+        except (OSError, IndexError, ValueError) as error:  # the last two for an empty command
             payload = b"the server's ripgrep cannot be run (%s)" % str(error).encode()
     return _scan(invocation, os.fsdecode(payload), unserved)
 
@@ -149,7 +149,7 @@ def _other_trees(
 
 
 def _ask(words: list[str]) -> int | None:
-    """The exit code, if a server takes the whole command."""
+    """Send the command to a server. Returns the exit code, or None if no server answers it."""
     if system.IS_WINDOWS and os.isatty(1):  # a console takes text, and the server sends bytes
         return None
     try:
@@ -174,7 +174,7 @@ def _ask(words: list[str]) -> int | None:
 
 
 def _ask_folders(words: list[str], cwd: str) -> list[str]:
-    """Only a guess at where the server is. It parses the words, and may decline."""
+    """The index folders to try. A guess is enough: a server declines what is not in its tree."""
     for word, following in zip(words, [*words[1:], ""], strict=True):
         name, equals, value = word.partition("=")
         if word == "--":
@@ -228,7 +228,7 @@ def _write_all(descriptor: int, data: memoryview) -> None:
 def _run_ripgrep(config: bytes, *command: bytes) -> int:
     descriptor = system.nameless_file(config)
     os.set_inheritable(descriptor, True)
-    # Also when empty, to replace the user's config file, which the server has applied.
+    # Set even for an empty config, because the server has already applied the user's own.
     path = {"RIPGREP_CONFIG_PATH": system.name_for_child(descriptor)}
     return system.become(command, {**os.environ, **path})
 
@@ -259,7 +259,7 @@ def _scan(
 
 
 def _require_streams() -> None:
-    """A socket must not take the number of an output stream that is closed."""
+    """Fail if stdout or stderr is closed, since a new socket would then get its descriptor."""
     os.fstat(1)
     os.fstat(2)
 

@@ -18,10 +18,10 @@ VALUED_NAMES = frozenset({
     "pre-glob", "regex-size-limit", "regexp", "replace", "sort", "sortr", "threads", "type",
     "type-add", "type-clear", "type-not",
 })  # fmt: skip
-# With one of these the command is no search for ripgrep, and the words have a parser of their own.
+# A command with one of these is not passed to ripgrep. `navigation_command` parses it.
 NAVIGATION_FLAGS = frozenset({"--def", "--refs", "--outline", "--find"})
 
-# Each disabled reason of a startup event, as `--explain` words it.
+# How `--explain` words each reason that `off_switch` returns.
 _EXPLAINED = {
     "use_builtin_ripgrep_false": "USE_BUILTIN_RIPGREP=false",
     "use_tgrep_false": "USE_TGREP=false",

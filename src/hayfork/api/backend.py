@@ -43,7 +43,7 @@ _MAX_TIMEOUT_SECONDS = 86_400
 
 
 class Confined:
-    """The part of a backend that needs no server of its own, and so can go to another process."""
+    """The part of a backend that needs no server, so it can be sent to a worker process."""
 
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
@@ -94,7 +94,7 @@ class Confined:
 class Backend(Confined):
     """Searches `cwd`, with an index where one is worth having and with ripgrep otherwise.
 
-    It decides, and starts any server, in the background. Threads may share one.
+    That decision and the server's start happen in the background. Threads may share a backend.
     """
 
     def __init__(
@@ -143,7 +143,7 @@ class Backend(Confined):
         return self._coordinator.status()
 
     def wait(self, timeout: float | None = None) -> BackendStatus:
-        """Until the index is ready, or is not going to be."""
+        """Wait until the index is ready, or until it is clear that none will be used."""
         return self._coordinator.wait(timeout)
 
     def grep(

@@ -11,7 +11,7 @@ from hayfork.errors import HayforkError
 from hayfork.paths import cache_folder, index_folder
 from hayfork.server.register import update_register
 
-# What all trees share. All but the first were downloaded.
+# The folders that all trees share. `models` and `programs` hold downloads.
 SHARED = ("embeddings", "models", "programs")
 
 
@@ -21,7 +21,7 @@ def size_bytes(name: str = "") -> int:
 
 
 def clear(path: str | None, *, downloads: bool) -> list[str]:
-    """Delete one tree's index, or else all and the embeddings. Returns why any is left."""
+    """Delete one tree's index, or with no path every index and embedding. Returns the errors."""
     folders, faults = [Path(index.index_path) for index in list_indexes()], []
     if path is not None:
         own = Path(index_folder(os.path.realpath(path)))  # the tree itself may be gone

@@ -87,8 +87,8 @@ def search_conversations(
 ) -> ConversationResults:
     """The best sessions, each with its best turn, or with no query the most recent.
 
-    `file` and `ran` keep the turns that touched a file or ran a command. The notes say why any
-    may be missing.
+    `file` and `ran` keep the turns that touched a file or ran a command. The result's notes say
+    why sessions may be missing.
     """
     filters = Filters(agent, project, since, after, before, file, ran)
     return searcher.search(searcher.Request(query, mode, limit, filters, show_secrets))
@@ -171,14 +171,14 @@ def conversation_status() -> ConversationStatus:
 
 
 def embed_turns(**options: Any) -> str | None:
-    """Give new turns their vectors. Returns a note, unless that is all done here."""
+    """Give new turns their vectors. Returns a note for the user if some must wait."""
     from hayfork.history.embedding import embed_new_turns
 
     return embed_new_turns(**options)
 
 
 def watch_conversations(sources: list[str], *, vectors: bool) -> Iterator[ConversationIndexReport]:
-    """Index again and again, for as long as the reports are taken."""
+    """Index once a second, for as long as the caller iterates."""
     roots = indexer.chosen_roots(sources)
     while True:
         due = time.monotonic() + _WATCH_SECONDS
@@ -188,7 +188,7 @@ def watch_conversations(sources: list[str], *, vectors: bool) -> Iterator[Conver
 
 
 def search_as_typed(query: str, limit: int, **filters: Any) -> ConversationResults:
-    """With long excerpts. A query waits for neither the model nor new turns."""
+    """Search for the picker: with long excerpts, and without waiting for the model or new turns."""
     request = searcher.Request(query or None, "hybrid", limit, Filters(**filters), False)
     return searcher.search(request._replace(excerpt_characters=2000, is_quick=bool(query)))
 

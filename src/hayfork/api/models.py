@@ -1,4 +1,4 @@
-"""Choosing the embedding model, and looking after the process that runs it."""
+"""Choosing the embedding model, and controlling the process that runs it."""
 
 import os
 import sys
@@ -53,7 +53,7 @@ def setup_model(
     reranker: str | os.PathLike[str] | None = None,
     on_progress: Callable[[int, int], None] | None = None,
 ) -> ModelStatus:
-    """Fetch a model and its runtime, prove them with a real request, and save the choice.
+    """Fetch a model and its runtime, test them with a real request, and save the choice.
 
     Each is a preset or a path. With neither, the embedder becomes Nomic. `on_progress` is given
     a download's bytes so far and in all. After a failure the settings are as they were.
@@ -81,12 +81,12 @@ def start_model(*, on_progress: Callable[[int, int], None] | None = None) -> Mod
 
 
 def stop_model() -> bool:
-    """End the model process, its servers and downloads, not an endpoint. Says whether any ran."""
+    """End the model process, its servers and downloads. False if none was running."""
     return connection.stop()
 
 
 def pause_embedding(is_paused: bool) -> None:
-    """For every tree. It is a setting, so it outlasts every process."""
+    """Pause or resume background embedding in every tree. This is saved as a setting."""
     _save({"embed_paused": is_paused or None}, "")
 
 

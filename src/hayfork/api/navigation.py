@@ -1,4 +1,4 @@
-"""Definitions, references, outlines and half-remembered files."""
+"""Definitions, references, outlines and files by approximate name."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar

@@ -15,7 +15,7 @@ class Line(NamedTuple):
 
 
 def lines_of(hit: Hit) -> list[Line]:
-    """A notebook may have several of them on one line of its file."""
+    """In a notebook, several lines of text may share one line of the file."""
     text = hit.text
     matches: dict[int, list[tuple[int, int]]] = {}
     for first, last in hit.matches:
@@ -40,13 +40,13 @@ def excerpt(hit: Hit, size: int) -> list[Line]:
         return len(set().union(*words[first : first + size])), is_signature, bool(words[first])
 
     starts = range(max(focus - size + 1, 0), min(focus + 1, len(lines)))
-    # With no word to go by, it starts at the hit's own line.
+    # If no word matches, the excerpt starts at the hit's own line.
     first = max(starts, key=merit, default=0) if any(words) else focus
     return lines[max(min(first, len(lines) - size), 0) :][:size]
 
 
 def shortened(line: Line, indent: int = 0, mark: str = "...") -> Line:
-    """Less its indent, and cut to a length that keeps its first match."""
+    """The line without its indent, shortened so that its first match stays visible."""
     start, before = indent, ""
     if line.matches and line.matches[0][1] > indent + _LINE_CHARS:
         start, before = max(line.matches[0][0] - _CHARS_BEFORE_MATCH, indent), mark

@@ -13,8 +13,10 @@ from hayfork.workspace.location import StrPath, resolve, those_found
 from hayfork.workspace.text import decode
 
 _DESCRIPTION = """\
-Find code by what it does. The first question in a tree is answered from its words alone,
-while vectors are made in the background."""
+Find code by what it does. The first question in a tree is answered by matching words only,
+while the code is embedded in the background.
+
+To find where a bug is, run `hayfork ask -`, paste the report, and end the input."""
 
 _EXAMPLES = """\
 examples:
@@ -31,7 +33,7 @@ _MAX_QUESTION_BYTES = 5 * MAX_QUERY_CHARS  # four for a character, and room for 
 
 
 class HelpRequestedError(Exception):
-    """Only the user's own process knows how wide the terminal is."""
+    """The caller prints the help, since the server does not know the terminal's width."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -72,7 +74,7 @@ def make_parser() -> argparse.ArgumentParser:
         "--lexical", dest="profile", action="store_const", const="lexical",
         help="by words alone, with no model",
     )  # fmt: skip
-    add("--rerank", action="store_true", help="let a cross-encoder reorder the best")
+    add("--rerank", action="store_true", help="reorder the best results with a second model")
     add("--semantic-weight", metavar="W", type=float, help="the share of meaning, from 0 to 1")
     add("--lexical-weight", metavar="W", type=float, help="the share of words, from 0 to 1")
     add("--include-tests", action="store_true", help="rank tests like other code")
@@ -107,7 +109,7 @@ def make_parser() -> argparse.ArgumentParser:
 
     add = parser.add_argument_group("the index").add_argument
     add("--left-out", action="store_true", help="list the files that are not indexed, and why")
-    add("--index-path", metavar="DIR", help="default: in the cache folder")
+    add("--index-path", metavar="DIR", help="the index's folder (default: in the cache)")
     return parser
 
 
@@ -152,7 +154,7 @@ def targets_of(options: argparse.Namespace, cwd: str) -> tuple[list[Path], list[
 
 
 def question_of(options: argparse.Namespace) -> Question:
-    """Its paths and globs are made those of a tree once that is known."""
+    """The paths are filled in, and the globs made relative, once the tree is known."""
     return Question(
         options.query,
         (),

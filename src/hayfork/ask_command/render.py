@@ -1,4 +1,4 @@
-"""Printing an answer. Paths and text come from files, so nothing in them may steer a terminal."""
+"""Printing an answer. Paths and text come from files, so control characters are escaped."""
 
 import json
 import os
@@ -20,7 +20,7 @@ _PATH, _NUMBER, _MATCH, _FAINT = "35", "32", "1;31", "2"
 
 
 def shown_path(root: str, path: str, cwd: str) -> str:
-    """One that opens from the working folder."""
+    """The path as it can be opened from the working folder."""
     if cwd == root != "/":
         return path
     whole = os.path.join(root, path)

@@ -15,6 +15,7 @@ from hayfork.ask_command import parser
 from hayfork.ask_command.parser import make_parser
 from hayfork.ask_command.render import Printer, message, shown_path
 from hayfork.cli.progress import progress_bar
+from hayfork.cli.sizes import shown_size
 from hayfork.errors import HayforkError
 from hayfork.system.shells import END_OF_INPUT
 from hayfork.system.streams import is_terminal
@@ -54,7 +55,7 @@ def build_index(options: Namespace) -> None:
     print(
         f"Indexed {report.files} files ({report.left_out} left out) as {report.chunks} chunks "
         f"({report.embedded} embedded now, with {printable(report.model)}) "
-        f"in {time.monotonic() - began:.1f} s; the index takes {report.index_bytes / 1e6:.1f} MB"
+        f"in {time.monotonic() - began:.1f} s; the index takes {shown_size(report.index_bytes)}"
     )
 
 
@@ -116,7 +117,7 @@ def _bars(*, or_lines: bool = False) -> Iterator[OnStage]:
 
 @contextlib.contextmanager
 def _printable_errors() -> Iterator[None]:
-    """A message may quote a file's name."""
+    """Escape control characters in errors, which may quote a file's name."""
     try:
         yield
     except HayforkError as error:

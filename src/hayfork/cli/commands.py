@@ -10,12 +10,12 @@ from hayfork.system import streams
 
 # Each module has `run(words) -> exit code`. The commands that are not named here are in `grep`.
 FAMILIES = {
-    "ask": ("ask", "search code by meaning"),
+    "ask": ("ask", "search code by meaning, from a question or a bug report"),
     "conv": ("conv", "search, view, export and resume coding agents' histories"),
     "setup": ("model", "install a larger embedding model, and make it the default"),
-    "model": ("model", "start, stop or inspect the model process"),
+    "model": ("model", "start, stop or inspect the model process; pause or resume embedding"),
     "mcp": ("mcp", "serve the search tools to an agent, on stdio"),
-    "install": ("install", "register the tools with a coding agent, or add a drop-in rg"),
+    "install": ("install", "set up a coding agent, or add an `rg` that uses the index"),
     "cache": ("cache", "list or delete indexes"),
     "doctor": ("doctor", "check programs, models, limits, disk and servers"),
     "completions": ("completions", "print a shell's completion script"),
@@ -24,16 +24,16 @@ FAMILIES = {
 
 def run(words: list[str]) -> int:
     for name in ("stdin", "stdout", "stderr"):
-        if getattr(sys, name) is None:  # closed, as by `>&-`; in this order each gets its number
+        if getattr(sys, name) is None:  # closed, as by `>&-`; this order restores 0, 1 and 2
             setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
     streams.prepare()
     command = words[0] if words else "help"
     module = FAMILIES[command][0] if command in FAMILIES else "grep"
     if module in ("grep", "ask", "mcp"):
-        # Its spinning threads double a question's CPU time, and would pass `max_cpu`.
+        # OpenBLAS's idle threads double a question's CPU time, and would exceed `max_cpu`.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        gc.disable()  # importing sets off collections that find nothing
+        gc.disable()  # garbage collection would only slow the imports
         family = import_module(f"hayfork.cli.{module}")
         gc.freeze()
         gc.enable()

@@ -46,7 +46,7 @@ def _whole_parser() -> argparse.ArgumentParser:
     for action in navigation.make_parser()._actions:
         if action.dest != "help" and action.help != argparse.SUPPRESS:
             how = {"action": "store_true"} if action.nargs == 0 else {"choices": action.choices}
-            search.add_argument(*action.option_strings, help=action.help, **how)  # type: ignore[arg-type]
+            search.add_argument(*action.option_strings, help=action.help, **how)
     search.add_argument("--explain", action="store_true", help="say whether the index was used")
     search.add_argument("--no-index", action="store_true", help="run plain ripgrep")
     search.add_argument("--index-path", metavar="DIR", help="use the index in DIR")

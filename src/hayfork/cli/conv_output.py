@@ -59,7 +59,7 @@ def print_conversation(conversation: Conversation, turns: Iterable[Turn]) -> Non
         print("\n" + _styled(wording.label_of(turn), _ID))
         for speaker, texts in wording.speeches_of(turn):
             print(_styled(f"{speaker}:", _BOLD))
-            # Indented, so that no text can pass for a heading.
+            # Indented, so that no text can be mistaken for a heading.
             for line in "\n\n".join(texts).split("\n"):
                 print(line and f"  {line}")
         if turn.tools:

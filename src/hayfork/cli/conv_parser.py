@@ -13,10 +13,12 @@ _AGENTS = "claude-code, codex, copilot-cli, cursor, gemini-cli, opencode or pi"
 def make_parser() -> ArgumentParser:
     parser = command_parser(
         "conv",
-        "Search, keep and resume your coding agents' conversations. Words that are no "
-        "command are a search. With none, it lists recent sessions.",
+        "Search, keep and resume your coding agents' conversations.\n"
+        "Run `hayfork conv index` once. Then `hayfork conv WORDS` searches, and `hayfork conv`\n"
+        "lists recent sessions. `hayfork conv search --help` lists the filters.",
         "hayfork conv index",
         "hayfork conv --file src/auth.py",
+        "hayfork conv --ran 'git push' --since 2w",
         'hayfork conv "why did we drop redis"',
         "hayfork conv resume 3f2a",
     )
@@ -79,8 +81,12 @@ def _filters(parser: ArgumentParser) -> None:
     add("--since", metavar="SPAN", help="the last 90m, 12h, 7d, 2w, 6mo or 1y")
     add("--after", metavar="DATE", help="from this local date or time on, such as 2026-12-01")
     add("--before", metavar="DATE", help="earlier than this local date or time")
-    add("--file", metavar="PATH", help="turns that read or changed this file; its ending will do")
-    add("--ran", metavar="TEXT", help="turns that ran a command which holds this text")
+    add(
+        "--file",
+        metavar="PATH",
+        help="turns that read or changed this file; the end of its path is enough",
+    )
+    add("--ran", metavar="TEXT", help="turns that ran a command containing this text")
 
 
 def _index(parser: ArgumentParser) -> None:
@@ -98,7 +104,7 @@ def _index(parser: ArgumentParser) -> None:
 
 def _session(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "session", metavar="ID", help="a session's id, the start of it, or a citation"
+        "session", metavar="ID", help="a session's id or the start of it; ID#N names turn N"
     )
 
 
@@ -143,7 +149,7 @@ def _resume(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("session", nargs="?", metavar="ID", help="a session's id; without one, pick from a list")
     add("--print", action="store_true", help="show the command instead")
-    # These were short for --print before there was --project.
+    # Released abbreviations of --print, which --project would make ambiguous.
     add("--p", "--pr", dest="print", action="store_true", help=SUPPRESS)
     _filters(parser)
 
@@ -173,16 +179,16 @@ COMMANDS: dict[str, tuple[str, Callable[[ArgumentParser], None], *tuple[str, ...
         "export 3f2a -o redis.html", "export 3f2a --format json",
     ),
     "context": (
-        "Print a bounded extract to paste into another agent.", _context,
+        "Print a short extract to paste into another agent.", _context,
         "context 3f2a --max-chars 2000",
     ),
-    "copy": ("Put that extract on the clipboard.", _copy, "copy 3f2a", "copy 3f2a --full"),
+    "copy": ("Put a short extract on the clipboard.", _copy, "copy 3f2a", "copy 3f2a --full"),
     "resume": (
-        "Go on with a session in its own agent and project folder.", _resume,
+        "Continue a session in its own agent and project folder.", _resume,
         "resume", "resume --project .", "resume 3f2a --print",
     ),
     "recall": (
-        "Print the best turns as bounded JSON with citations, for agents.", _recall,
+        "Print the best turns as size-limited JSON with citations, for agents.", _recall,
         'recall "why did we drop redis" --project .',
     ),
     "forget": (

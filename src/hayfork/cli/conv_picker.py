@@ -30,11 +30,11 @@ _KEYS = "Type to search · ↑↓ choose · Enter resume · Esc leave"
 
 
 class Picker:
-    """It searches when it draws, so all the keys typed during a search cost only one more."""
+    """It searches when it redraws, so keys typed during a search cause only one more search."""
 
     def __init__(self, search: Callable[[str], ConversationResults]) -> None:
         self._search = lru_cache(64)(search)
-        self._search("")  # a fault is better reported before the screen is taken
+        self._search("")  # so that an error is printed before the picker fills the screen
         self._chosen = 0
         self._query = Buffer(multiline=False, on_text_changed=lambda _: self._choose(0))
 

@@ -64,7 +64,8 @@ def _findings(check: Callable[[], Findings]) -> Findings:
 
 def _settings() -> Findings:
     load_settings()
-    yield OK, f"{settings_file()}{'' if settings_file().exists() else ' (absent, so defaults)'}"
+    absent = "" if settings_file().exists() else " (absent, so the defaults apply)"
+    yield OK, f"{settings_file()}{absent}"
     if switch := off_switch():
         yield NOTE, f"indexes are switched off ({switch}), so every search is plain ripgrep"
 
@@ -165,7 +166,7 @@ def _servers() -> Findings:
 def _conversations() -> Findings:
     status = conversation_status()
     if not status.indexed:
-        yield OK, "not indexed; `hayfork conv index` begins"
+        yield OK, "not indexed; `hayfork conv index` reads them"
         return
     yield OK, f"{sum(status.sessions.values())} sessions, {status.turns} turns, in {status.path}"
     for source, problem in status.problems.items():

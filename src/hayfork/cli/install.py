@@ -24,8 +24,11 @@ _TARGETS = [*AGENTS, "rg"]
 def make_parser() -> argparse.ArgumentParser:
     parser = command_parser(
         "install",
-        "register the MCP server and a short skill with a coding agent, for this user;\n"
-        "or, as `install rg`, add an `rg` that answers from the index",
+        "Register Hayfork's MCP server and a short skill with a coding agent, for this user.\n\n"
+        "`install rg` adds a command `rg` that answers from the index, and runs plain ripgrep\n"
+        "where there is none. Editors that run `rg` use it once its folder is first on their\n"
+        "PATH. If an editor has a setting for ripgrep's path, you can put the new path there.",
+        "hayfork install rg",
         "hayfork install rg claude-code",
         "hayfork install rg --dir ~/bin",
         "hayfork install codex cursor --dry-run",
@@ -111,7 +114,7 @@ def _agent_name(word: str) -> str:
 
 
 def _difference(change: Change) -> str:
-    """With no lines of context, nor one that only gains or loses a comma: they can hold keys."""
+    """A diff without unchanged lines, which may hold API keys. A final comma is no change."""
     old, new = ((text or "").splitlines() for text in (change.old, change.new))
     bare = ([line.rstrip(",") for line in lines] for lines in (old, new))
     rows = [f"--- {change.path}", f"+++ {change.path}"]

@@ -21,11 +21,11 @@ def _setup_parser() -> argparse.ArgumentParser:
     parser = command_parser(
         "setup",
         "Download an embedding model and its runtime, try them, and make the model the default.\n"
-        "Searches go on while their indexes are embedded again.",
+        "Searches keep working while the indexes are embedded with the new model.",
         "hayfork setup                     Nomic under llama.cpp",
         "hayfork setup --model minilm      back to the small model",
         "hayfork setup --model ~/my.gguf",
-        "hayfork setup --reranker          get `ask --rerank` ready, and keep the embedder",
+        "hayfork setup --reranker          install only the model for `ask --rerank`",
     )
     parser.add_argument(
         "--model",
@@ -41,7 +41,7 @@ def _setup_parser() -> argparse.ArgumentParser:
 def _model_parser() -> argparse.ArgumentParser:
     parser = command_parser(
         "model",
-        "Look after the process that runs the models. It starts when a search needs it,\n"
+        "Control the process that runs the models. It starts when a search needs it,\n"
         "and stops when idle.",
         "hayfork model status",
         "hayfork model stop",
@@ -53,9 +53,9 @@ def _model_parser() -> argparse.ArgumentParser:
         return actions.add_parser(name, help=purpose, **described(purpose, f"hayfork model {name}"))
 
     action("start", "load the embedder now, downloading it if need be")
-    action("stop", "stop the process, its servers and downloads; an endpoint is left alone")
-    action("pause", "embed nothing unasked, in any tree, until `hayfork model resume`")
-    action("resume", "lift the pause")
+    action("stop", "stop the process and its downloads, but no server that you set as endpoint")
+    action("pause", "pause background embedding in every tree, until `hayfork model resume`")
+    action("resume", "resume background embedding")
     status = action("status", "say which models are set, and whether they are ready")
     status.add_argument("--json", action="store_true", help="print one JSON object")
     return parser
@@ -71,7 +71,7 @@ def run(words: list[str]) -> int:
         api.pause_embedding(wanted := options.action == "pause")
         print("Embedding:", "paused until `hayfork model resume`" if wanted else "resumed")
         if load_settings().embed_paused != wanted:
-            print("hayfork: HAYFORK_EMBED_PAUSED is set, and wins over this", file=sys.stderr)
+            print("hayfork: HAYFORK_EMBED_PAUSED is set, and overrides this", file=sys.stderr)
     elif options.action == "start":
         with progress_bar("Getting the model") as on_progress:
             status = api.start_model(on_progress=on_progress)
@@ -96,7 +96,7 @@ def _setup(options: argparse.Namespace) -> None:
         "a rerank endpoint": options.reranker and now.rerank_endpoint,
     }
     for name in filter(overriding.get, overriding):
-        print(f"hayfork: {name} is set, and wins over the saved choice", file=sys.stderr)
+        print(f"hayfork: {name} is set, and overrides the saved choice", file=sys.stderr)
 
 
 def _print_status(status: api.ModelStatus) -> None:

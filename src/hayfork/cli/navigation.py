@@ -1,4 +1,4 @@
-"""--def, --refs, --outline and --find, when no server has taken the whole command."""
+"""--def, --refs, --outline and --find, when no server answers the command."""
 
 import os
 import sys
@@ -22,7 +22,7 @@ class _Streams:
 
 
 def navigate(invocation: Invocation, reason: str) -> int:
-    """`reason` says why no server did, unless that has been explained."""
+    """`reason` says why no server answered. It is empty if that has already been printed."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy then loads sooner
     if invocation.explain and reason:
         os.write(2, os.fsencode(f"route: scan\nreason: {reason}\n"))

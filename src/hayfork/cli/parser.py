@@ -1,4 +1,4 @@
-"""The command line of everything but a search, whose flags are ripgrep's."""
+"""The top-level help, and the flags of the commands that build and serve an index."""
 
 import argparse
 from collections.abc import Mapping, Sequence
@@ -8,7 +8,7 @@ from hayfork import __version__
 from hayfork.cli.commands import FAMILIES
 
 _DESCRIPTION = """\
-Local search: ripgrep's results from an index, code by meaning, and agents' conversations.
+Local search: indexed ripgrep, code by meaning, and coding agents' conversations.
 
   hayfork [search] RG_ARGS...    search, with ripgrep's flags, output and exit codes
   hfgrep RG_ARGS...              the same, but the pattern may be a command's name
@@ -60,7 +60,7 @@ def make_parser(
 
     def command(name: str, purpose: str, *examples: str) -> argparse.ArgumentParser:
         added = commands.add_parser(name, help=purpose, **described(purpose, *examples))
-        added.add_argument("path", nargs="?", default=".", help="the tree (default: .)")
+        added.add_argument("path", nargs="?", default=".", help="the top folder (default: .)")
         return added
 
     index = command(

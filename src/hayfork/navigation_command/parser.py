@@ -1,4 +1,4 @@
-"""The command line."""
+"""The command line of --def, --refs, --outline and --find."""
 
 import argparse
 from collections.abc import Sequence
@@ -62,7 +62,7 @@ class _PassOn(argparse.Action):
 
 def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(
-        "hayfork", _USAGE, "Find definitions, references, outlines and half-remembered files.",
+        "hayfork", _USAGE, "Find definitions, references, outlines, or files by a rough name.",
         _EXAMPLES, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False,
     )  # fmt: skip
     searches = parser.add_mutually_exclusive_group(required=True)
@@ -87,7 +87,7 @@ def make_parser() -> argparse.ArgumentParser:
     forms.add_argument("--json", action="store_true", help="one JSON object for each result")
     forms.add_argument("--vimgrep", action="store_true", help="path:line:column:text")
     add("--color", choices=["auto", "always", "never"], default="auto", help="default: auto")
-    # Habits from grep, which ask for what is done anyway.
+    # Accepted and ignored: grep users type these, and they describe the default.
     add("-n", "-H", "-w", "-F", "--line-number", action="store_true", help=argparse.SUPPRESS)
     return parser
 

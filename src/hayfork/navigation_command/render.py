@@ -1,4 +1,4 @@
-"""Printing results. A pipe gets the files' own text, and a terminal nothing that could steer it."""
+"""Printing results. On a terminal control characters are escaped; a pipe gets them as they are."""
 
 import json
 import re
@@ -15,7 +15,7 @@ _PATH, _NUMBER, _MATCH, _FAINT = "35", "32", "1;31", "2"
 
 
 class Printer:
-    """Each method gives lines without their ends."""
+    """Each method gives lines with no newline at the end."""
 
     def __init__(self, options: Namespace, environ: Mapping[str, str], *, terminal: bool) -> None:
         self._options, self._terminal = options, terminal

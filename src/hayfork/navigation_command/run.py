@@ -25,7 +25,7 @@ class Output(Protocol):
 
 
 class Captured:
-    """An output that is kept."""
+    """An output that collects what is written to it."""
 
     gone = False
 
@@ -48,7 +48,7 @@ def run(
     *,
     terminal: bool,
 ) -> int:
-    """Nothing is printed before the last call of `grep`, so that may raise to give the work up."""
+    """Nothing is printed before the last call of `grep`, so `grep` may raise to cancel the run."""
 
     def check() -> None:
         if output.gone:
