@@ -110,6 +110,6 @@ def test_a_python_that_was_built_without_optional_calls(space, tmp_path):
     space.write("file", "needle\n")
     explained = space.check("needle", env={"HAYFORK_AUTOSTART": "1"}).explained
     assert "being counted" in explained["reason"]
-    wait_until(space.folder.with_name("events.log").exists, "the tree is sized up")
+    wait_until(space.folder.with_name("events.log").exists, "the tree is counted")
     space.serve()
     assert space.found("needle") == ["file"]

@@ -49,7 +49,7 @@ def test_a_shell_search_sizes_up_any_repository(tmp_path, hfgrep, mark):
     (tmp_path / "src/file").write_text("needle\n")
     options = {"cwd": tmp_path / "src", "env": os.environ | AUTOSTART, "stdin": subprocess.DEVNULL}
     assert subprocess.check_output([*hfgrep, "needle"], **options) == b"file:needle\n"
-    (event,) = wait_until(lambda: logged_events("startup"), "the tree is sized up")
+    (event,) = wait_until(lambda: logged_events("startup"), "the tree is counted")
     assert (event["root"], event["outcome"]) == (str(tmp_path), "skipped_below_threshold")
 
 
