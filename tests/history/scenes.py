@@ -1,6 +1,6 @@
 """A session for each agent in which the user decides things and the agent acts.
 
-`store_format_1_scenes.sql` is what the first release stored of `write_all`, so add scenes that
+`store_format_1_scenes.sql` is what version 0.1 stored of `write_all`, so add scenes that
 it lacks elsewhere.
 """
 
@@ -265,7 +265,7 @@ AGENTS = {each.__name__: each for each in (claude, codex, copilot, cursor, gemin
 
 
 def write_all():
-    """With what the first release told apart otherwise, and sessions to delete and to forget."""
+    """With the cases that version 0.1 read differently, and sessions to delete and to forget."""
     for scene in AGENTS.values():
         scene()
     claude("deleted").say("Only copy 缓存", "Kept.")

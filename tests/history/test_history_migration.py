@@ -1,6 +1,6 @@
 """From format 1 to format 2, and stores on disks that are full, read-only or damaged.
 
-Set RELEASED_HAYFORK to the `hayfork` of the first release, and it writes the older store in place
+Set RELEASED_HAYFORK to the `hayfork` of version 0.1, and it writes the older store in place
 of the dump, which it once wrote and which must never be made again.
 """
 

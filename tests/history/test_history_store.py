@@ -55,7 +55,7 @@ def test_files_are_private_whatever_the_umask(tmp_path):
 
 
 def test_a_store_of_format_1_opens_whole():
-    """The dump was written by the first release. It must never be made again."""
+    """The dump was written by version 0.1. It must never be made again."""
     store_folder().mkdir(parents=True)
     with contextlib.closing(sqlite3.connect(store_path())) as db:
         db.executescript(Path(__file__).with_name("store_format_1.sql").read_text("utf-8"))
