@@ -98,6 +98,13 @@ def test_stop_all_ends_a_server_whose_index_is_outside_the_cache(tree, tmp_path)
     assert tree.server.wait(60) == 0
 
 
+def test_stop_all_ends_a_frozen_server(tree):
+    pid = served_by(tree.run(HAYFORK, "index", "--serve"))
+    os.kill(pid, signal.SIGSTOP)
+    assert stop_all(tree) == ["Servers: 1 stopped", "Model process: not running"]
+    assert has_ended(pid)
+
+
 def test_stop_all_ends_a_count_of_files(tree, tmp_path):
     slow = tmp_path / "rg"
     slow.write_text(

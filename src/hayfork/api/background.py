@@ -27,7 +27,7 @@ _TASKS: dict[Kind, str] = {
 }
 _LEFT_ALONE: dict[Kind, str] = {
     "conv": "`hayfork conv index` (pid {}); end it with Ctrl-C",
-    "mcp": "an agent's `hayfork mcp` (pid {}), which may restart its server; close the agent",
+    "mcp": "an agent's `hayfork mcp` (pid {}), which restarts its server; close the agent",
 }
 
 
@@ -83,6 +83,8 @@ def stop_all() -> StopReport:
     for pid, record in running("server").items():
         if not any(f"(pid {pid})" in holder for holder in stopped):
             report.servers += end_recorded_process(record)
+            # A frozen server did not answer the request to stop, but has now been ended.
+            report.faults = [fault for fault in report.faults if f"(pid {pid})" not in fault]
     report.had_model = stop_model()
     report.left += [text.format(pid) for kind, text in _LEFT_ALONE.items() for pid in running(kind)]
     return report
@@ -114,6 +116,6 @@ def _stop_known_servers(report: StopReport) -> list[str]:
         with contextlib.suppress(OSError):
             tree.unfinished.unlink()
         if builder := builder_of(tree.vectors_folder):
-            report.left.append(f"{builder}; end it with Ctrl-C")
+            report.left.append(f"{builder}, which restarts the model; end it with Ctrl-C")
     report.servers += len(stopped)
     return stopped

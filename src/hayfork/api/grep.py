@@ -66,7 +66,10 @@ def index(
         raise HayforkError(lack)
     served = control.ask(str(site.index_folder), b"status") or {}
     if served.get("root") == str(site.root) and (reply := control.update(str(site.index_folder))):
-        note = "the running server did the update, with the options that it was started with"
+        note = (
+            "the running server did the update, with the options that it was started with; "
+            "to change them, run `hayfork stop` first"
+        )
         return IndexReport(**reply, notes=(note,))
     lock = FolderLock(site.index_folder, "`hayfork index`")
     try:
