@@ -138,7 +138,7 @@ def test_neither_a_server_nor_a_waiting_build_takes_up_a_stopped_download(hub, s
     assert "(91 MB)" in ask(space, "basket")["said"]
     wait_for_half()
     hayfork("model", "stop")
-    wait_until(lambda: "waits for" in "".join(space.status().notes), "the server has given up")
+    wait_until(lambda: "is postponed" in "".join(space.status().notes), "the server has given up")
     command = HAYFORK, "index", "--semantic"
     with running(command, cwd=space.root, env=space.env, stderr=subprocess.PIPE) as build:
         assert b"(91 MB)" in build.stderr.readline()
