@@ -12,10 +12,10 @@ from benchmarks.timing import BenchmarkError
 
 # The start of a figure's name, the panel's title, and its unit.
 _PANELS = (
-    ("agent queries geometric mean", "50 searches as agents send them, each run once", "ms"),
-    ("more agent queries geometric mean", "50 more, which Hayfork was not tuned on", "ms"),
+    ("agent queries geometric mean", "50 searches that agents send", "ms"),
+    ("more agent queries geometric mean", "50 more, not used for tuning", "ms"),
 )
-_LABELS = {"ripgrep": "ripgrep", "tgrep": "tgrep", "hayfork": "Hayfork", "api": "Hayfork API"}
+_LABELS = {"ripgrep": "ripgrep", "tgrep": "tgrep", "hayfork": "Hayfork"}
 _OURS, _THEIRS, _INK = "#c8790a", "#a9b1ba", "#24292f"
 
 
@@ -47,7 +47,7 @@ def draw(result_paths: Sequence[Path], svg_path: Path) -> None:
 
 
 def _draw_panel(axes: Any, title: str, unit: str, bars: dict[str, float]) -> None:
-    colours = [_OURS if tool in ("hayfork", "api") else _THEIRS for tool in bars]
+    colours = [_OURS if tool == "hayfork" else _THEIRS for tool in bars]
     drawn = axes.barh([_LABELS[tool] for tool in bars], bars.values(), color=colours, height=0.65)
     labels = [f"{value:,.{0 if value >= 10 else 1}f} {unit}" for value in bars.values()]
     axes.bar_label(drawn, labels, padding=4)
@@ -63,6 +63,6 @@ def _caption(result: dict[str, Any]) -> str:
         f"{tool} {versions[tool]}" for tool in ("ripgrep", "tgrep") if tool in versions
     )
     return (
-        f"Geometric means; shorter is better. {corpus['files']:,} files, {corpus['mb']:,.0f} MB; "
+        f"Each run once; geometric means. {corpus['files']:,} files, {corpus['mb']:,.0f} MB; "
         f"{hardware['cores']} cores, {hardware['cpu']}; {peers}"
     )

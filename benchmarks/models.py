@@ -32,6 +32,7 @@ from hayfork.models.download.files import fetch
 from hayfork.models.interface import Embedder, ModelUnavailableError, Passage
 from hayfork.models.runtimes.onnx import OnnxEmbedder, OnnxModel
 from hayfork.programs.llama import find_llama_server, install_llama_server
+from hayfork.semantic.chunking.passages import make_passage
 from hayfork.settings import load_settings
 from hayfork.system.users import usable_cores
 
@@ -48,10 +49,10 @@ _PARTS = ("minilm", "minilm-float", "minilm-gguf", *_SETUPS)
 
 def sample_passages(tree: Path, count: int) -> list[Passage]:
     with tempfile.TemporaryDirectory() as scratch:
-        reader = Corpus(tree, Path(scratch)).reader
-        ids = reader.catalog().ids.tolist()
-        found = reader.passages(random.Random(0).sample(ids, min(count, len(ids))))
-    return [Passage(each.text, segments=each.segments) for each in found]
+        snapshot = Corpus(tree, Path(scratch)).snapshot
+        ids = snapshot.catalog.ids.tolist()
+        chunks = snapshot.chunks(np.array(random.Random(0).sample(ids, min(count, len(ids)))))
+    return [Passage(each.text, segments=each.segments) for each in map(make_passage, chunks)]
 
 
 def seconds(action: Callable[..., object], *arguments: object) -> float:

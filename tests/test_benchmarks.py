@@ -130,3 +130,11 @@ def test_soak_catches_a_lost_line(setup: Setup) -> None:
     done = setup.run("soak", "--rounds", 40, "--clients", 2, "--hfgrep", wrong)
     assert done.returncode == 1
     assert "differs from ripgrep" in done.stderr
+
+
+def test_the_models_benchmark_embeds_a_trees_chunks(setup: Setup, real_model: None) -> None:
+    command = [sys.executable, "-m", "benchmarks.models", setup.corpus, "--only", "cluster"]
+    subprocess.run([*command, "--chunks", "2", "--save", setup.results], cwd=REPOSITORY, check=True)
+    figures = json.loads(setup.results.read_text())
+    assert figures["sample"]["chunks"] == 2
+    assert figures["cluster"]["chunks_per_second"] > 0
