@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from backend_fixtures import has_ended
 from workspace import HAYFORK, wait_until
 
 import hayfork
@@ -27,13 +28,6 @@ def tree(space):
 
 def served_by(done):
     return int(re.search(rb"Server: ready \(pid (\d+)\)", done.stdout)[1])
-
-
-def has_ended(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def stop_all(space):
