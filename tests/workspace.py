@@ -62,6 +62,14 @@ def in_own_namespace(setup):
     return [*prefix, sys.executable, "-m", "hayfork"]
 
 
+def read_until_closed(screen):
+    shown = bytearray()
+    with contextlib.suppress(OSError):
+        while chunk := screen.read(1 << 16):
+            shown += chunk
+    return bytes(shown)
+
+
 def comparable(stdout, args):
     """The output without what ripgrep itself varies: the order of files, and its timings."""
     if "--json" in args:
@@ -75,6 +83,16 @@ def comparable(stdout, args):
         assert all(map(json.loads, filter(lambda line: b'"end"' not in line[:13], lines)))
         return sorted(b"\n".join([b"", *lines]).split(b'\n{"type":"begin"')), summary
     return Counter(re.split(rb"(?<=[\n\0])", stdout))
+
+
+def difference(got, want):
+    """A summary for a failure's message, since an answer can have megabytes."""
+    ours, theirs = Counter(got.splitlines()), Counter(want.splitlines())
+    return {
+        "bytes": (len(got), len(want)),
+        "extra": [line[:200] for line in ours - theirs][:5],
+        "missing": [line[:200] for line in theirs - ours][:5],
+    }
 
 
 class Workspace:
@@ -141,12 +159,12 @@ class Workspace:
             stdin=subprocess.DEVNULL, stdout=writer, stderr=subprocess.PIPE,
         ) as process:  # fmt: skip
             os.close(writer)
-            shown = bytearray()
-            with open(reader, "rb", buffering=0) as screen, contextlib.suppress(OSError):
-                while chunk := screen.read(1 << 16):
-                    shown += chunk
+            with open(reader, "rb", buffering=0) as screen:
+                # Linux can report the end while the last bytes are on their way. Nothing writes
+                # after that, so a second reading gets them all.
+                shown = read_until_closed(screen) + read_until_closed(screen)
             return subprocess.CompletedProcess(
-                command, process.wait(), bytes(shown), process.stderr.read()
+                command, process.wait(), shown, process.stderr.read()
             )
 
     def index(self, *flags):
@@ -215,7 +233,8 @@ class Workspace:
         answers = [run(*client, "--explain", *args, **options) for client in self.clients]
         want = run("rg", *args, **options)
         for got in answers:
-            assert comparable(got.stdout, args) == comparable(want.stdout, args), (args, got.stderr)
+            is_same = comparable(got.stdout, args) == comparable(want.stdout, args)
+            assert is_same, (args, got.stderr, difference(got.stdout, want.stdout))
             assert got.returncode == want.returncode, (args, got.stderr, want.stderr)
         got = answers[0]
         explanation = re.findall(r"^(\w+): (.*)", got.stderr.decode(errors="replace"), re.M)
