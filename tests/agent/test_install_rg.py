@@ -113,10 +113,34 @@ def test_claude_code_is_switched_to_the_link_once_there_is_one(install, link, ho
     assert settings.read_bytes() == original
 
 
+def test_claude_code_is_switched_back_when_the_link_in_use_goes(install, link, home):
+    settings, original = home / ".claude/settings.json", '{\n  "model": "any"\n}\n'
+    settings.parent.mkdir()
+    settings.write_text(original)
+    install("rg", "claude-code")
+    switched = settings.read_text()
+    install("rg", "--dir", home / "spare")
+    install("rg", "--dir", home / "spare", "--uninstall")
+    assert '-    "USE_BUILTIN_RIPGREP": "off"' in install("rg", "--uninstall", "--dry-run")
+    assert settings.read_text() == switched != original
+    assert "restart" in install("rg", "--uninstall")
+    assert settings.read_text() == original
+    assert "hayfork" in json.loads((home / ".claude.json").read_bytes())["mcpServers"]
+
+
+def test_removing_the_link_leaves_an_agent_that_was_never_set_up(install, link, home):
+    settings, text = home / ".claude/settings.json", '{"env": {"USE_BUILTIN_RIPGREP": "off"}}'
+    settings.parent.mkdir()
+    settings.write_text(text)
+    install("rg")
+    install("rg", "--uninstall")
+    assert settings.read_text() == text
+
+
 def test_the_users_own_choice_of_ripgrep_stays(install, link, home):
     settings, text = home / ".claude/settings.json", '{"env": {"USE_BUILTIN_RIPGREP": "0"}}'
     settings.parent.mkdir()
     settings.write_text(text)
-    for words in (["rg", "claude-code"], ["claude-code", "--uninstall"]):
+    for words in (["rg", "claude-code"], ["rg", "--uninstall"], ["claude-code", "--uninstall"]):
         install(*words)
         assert settings.read_text() == text

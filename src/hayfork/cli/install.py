@@ -5,8 +5,8 @@ import difflib
 from collections.abc import Sequence
 from pathlib import Path
 
-from hayfork.agent.install.agents import AGENTS, ALIASES, Agent, shares_skill
-from hayfork.agent.install.changes import Change, plan
+from hayfork.agent.install.agents import AGENTS, ALIASES, Agent, shares_skill, staying_installed
+from hayfork.agent.install.changes import Change, plan, plan_own_ripgrep
 from hayfork.agent.install.link import (
     DEFAULT_FOLDER,
     LinkChange,
@@ -52,7 +52,7 @@ def run(words: list[str]) -> int:
         parser.error("--dir needs a folder, and is only for `install rg`")
     link_changes = plan_link(options.dir, uninstall=uninstall) if wants_link else []
     link = link_path(options.dir) if wants_link and not uninstall else None
-    first = first_rg(link)
+    first = first_rg(link, [change.path for change in link_changes if not change.new])
     has_link = first is not None and (first == link or is_ours(first))
     agents = [AGENTS[name]() for name in dict.fromkeys(options.agents) if name != "rg"]
     plans = [
@@ -60,7 +60,11 @@ def run(words: list[str]) -> int:
         for each in agents
     ]
     if wants_link:
-        _carry_out("rg", link_changes, options, "")
+        # An agent that still looked for the link might find no `rg` at all.
+        staying = staying_installed(agents) if uninstall and not has_link else []
+        switches = [change for each in staying for change in plan_own_ripgrep(each)]
+        then = "; restart your agents if they are running" if switches else ""
+        _carry_out("rg", [*switches, *link_changes], options, then)
     if link:
         print("rg:", _place_on_path(link, first))
     for agent, changes in zip(agents, plans, strict=True):

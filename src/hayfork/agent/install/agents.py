@@ -155,7 +155,11 @@ ALIASES = {
 }  # fmt: skip
 
 
+def staying_installed(leaving: Collection[Agent]) -> list[Agent]:
+    others = (each for make in AGENTS.values() if (each := make()) not in leaving)
+    return [other for other in others if _names_server(other.config)]
+
+
 def shares_skill(agent: Agent, leaving: Collection[Agent]) -> bool:
     """Whether another agent that stays installed reads the same copy of the skill."""
-    others = (each for make in AGENTS.values() if (each := make()) not in leaving)
-    return any(other.skills == agent.skills and _names_server(other.config) for other in others)
+    return any(other.skills == agent.skills for other in staying_installed(leaving))

@@ -61,6 +61,12 @@ def plan(
     return [change for change in changes if change.old != change.new]
 
 
+def plan_own_ripgrep(agent: Agent) -> list[Change]:
+    """Send the agent back to its bundled ripgrep, if `install` switched it to the link."""
+    changes = [_switch_change(agent.switch, uninstall=True)] if agent.switch else []
+    return [change for change in changes if change.old != change.new]
+
+
 def _switch_change(switch: Switch, uninstall: bool) -> Change:
     """A value that the user chose is neither replaced nor removed."""
     path, old = switch.config, _read(switch.config)

@@ -1,6 +1,7 @@
 """The drop-in `rg`: a symbolic link to this installation's `hfgrep`, or on Windows a copy."""
 
 import os
+from collections.abc import Collection
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -74,12 +75,12 @@ def plan_link(folder: str | None, *, uninstall: bool) -> list[LinkChange]:
     return [change] if change.old != change.new else []
 
 
-def first_rg(planned: Path | None = None) -> Path | None:
-    """The `rg` that a shell would run, once the `planned` link is there."""
+def first_rg(planned: Path | None = None, removed: Collection[Path] = ()) -> Path | None:
+    """The `rg` that a shell would run, once the `planned` link is there and the `removed` gone."""
     for path in map(link_path, _path_folders()):
         if planned and path.parent.resolve() == planned.parent.resolve():
             return planned
-        if programs.is_program(str(path)):
+        if programs.is_program(str(path)) and path.parent.resolve() / _RG not in removed:
             return path
     return None
 
