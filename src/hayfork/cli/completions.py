@@ -17,7 +17,7 @@ def make_parser() -> argparse.ArgumentParser:
         "completions",
         "Print a shell's completion script.",
         "hayfork completions bash > ~/.local/share/bash-completion/completions/hayfork",
-        'hayfork completions zsh > "${fpath[1]}/_hayfork"',
+        "hayfork completions zsh > ~/.zfunc/_hayfork    # a folder in your fpath",
         "hayfork completions fish > ~/.config/fish/completions/hayfork.fish",
     )
     parser.add_argument("shell", choices=["bash", "zsh", "fish"])
