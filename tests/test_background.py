@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 from backend_fixtures import has_ended
-from workspace import HAYFORK, wait_until
+from workspace import HAYFORK, freeze, wait_until
 
 import hayfork
 from hayfork.daemon.register import running
@@ -94,7 +94,7 @@ def test_stop_all_ends_a_server_whose_index_is_outside_the_cache(tree, tmp_path)
 
 def test_stop_all_ends_a_frozen_server(tree):
     pid = served_by(tree.run(HAYFORK, "index", "--serve"))
-    os.kill(pid, signal.SIGSTOP)
+    freeze(pid)
     assert stop_all(tree) == ["Servers: 1 stopped", "Model process: not running"]
     assert has_ended(pid)
 

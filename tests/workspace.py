@@ -15,6 +15,7 @@ import tty
 from collections import Counter
 from pathlib import Path
 
+import psutil
 import pytest
 
 import hayfork
@@ -45,6 +46,12 @@ def wait_until(condition, what):
         assert time.monotonic() < deadline, f"timed out waiting until {what}"
         time.sleep(0.02)
     return value
+
+
+def freeze(pid):
+    """A process's other threads can still answer for a moment after the signal is sent."""
+    os.kill(pid, signal.SIGSTOP)
+    wait_until(lambda: psutil.Process(pid).status() == psutil.STATUS_STOPPED, "it has stopped")
 
 
 def obey_permissions():
@@ -214,8 +221,7 @@ class Workspace:
 
     @contextlib.contextmanager
     def frozen(self):
-        self.server.send_signal(signal.SIGSTOP)
-        os.waitpid(self.server.pid, os.WUNTRACED)
+        freeze(self.server.pid)
         try:
             yield
         finally:

@@ -25,7 +25,7 @@ from models.support import (
     is_alive,
     running,
 )
-from workspace import wait_until
+from workspace import freeze, wait_until
 
 from hayfork import protocol, system
 from hayfork.api.models import model_status, setup_model, stop_model
@@ -226,7 +226,7 @@ def test_frozen_process_is_named_and_can_be_stopped(real_model, monkeypatch):
     pid = model_status().pid
     monkeypatch.setattr(connection, "_STATUS_SECONDS", 1)
     monkeypatch.setattr("hayfork.daemon.records._TERMINATE_SECONDS", 1)
-    os.kill(pid, signal.SIGSTOP)
+    freeze(pid)
     with pytest.raises(ModelUnavailableError, match=rf"pid {pid}\) does not answer.*model stop"):
         client().embed_query(Passage("x"), wait_seconds=0)
     assert stop_model()

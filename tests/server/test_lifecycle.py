@@ -7,8 +7,8 @@ import signal
 import stat
 import sys
 
-import psutil
 import pytest
+from backend_fixtures import has_ended
 from workspace import HAYFORK, HFGREP, Workspace, wait_until
 
 import hayfork
@@ -17,13 +17,6 @@ from hayfork.paths import SOCKET_NAME
 pytestmark = pytest.mark.usefixtures("both_clients")
 
 AUTOSTART = {"HAYFORK_AUTOSTART": "1"}
-
-
-def has_ended(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def autostart(space, **settings):
