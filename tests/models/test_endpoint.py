@@ -1,5 +1,6 @@
 """External services: the real llama-server, and a stand-in for the faults and other dialects."""
 
+import contextlib
 import itertools
 import json
 import re
@@ -480,12 +481,103 @@ def test_findings_that_cannot_be_read_are_made_again(service, change):
     assert EndpointEmbedder(service.choice()).spec == spec
 
 
-def test_teis_rerank_route_is_found(service):
-    service.routes["/rerank"] = lambda body: sorted(
-        ({"index": index, "score": len(text)} for index, text in enumerate(body["texts"])),
-        key=lambda each: -each["score"],
-    )
-    assert EndpointReranker(service.choice("reranker")).rerank("q", ["a", "ccc", "bb"]) == [1, 3, 2]
+@contextlib.contextmanager
+def one_route(route, answer, elsewhere=404):
+    """A service that answers at one address alone. Yields its root, and the requests."""
+    requests = []
+
+    def respond(request):
+        requests.append(request)
+        if request.path == route:
+            return answer(request)
+        if request.path == route.replace("/embeddings", "/models"):
+            return 200, {"data": [{"id": "only"}]}, {}
+        # llama-server has these too, with a reply of its own form.
+        is_native = request.path in ("/embeddings", "/embedding", "/llama/embeddings")
+        return (200, [{"embedding": [[1.0]]}], {}) if is_native else (elsewhere, b"no", {})
+
+    with http_server(respond) as url:
+        yield url, requests
+
+
+def embedded(request):
+    return 200, {"data": [{"embedding": list(bag_of_words(t))} for t in request.body["input"]]}, {}
+
+
+DEPLOYMENT = "/openai/deployments/small/embeddings?api-version=2024-10-21"
+
+
+@pytest.mark.parametrize("elsewhere", [404, 403])
+@pytest.mark.parametrize(
+    ("written", "route"),
+    [
+        *((base, f"{base}/embeddings") for base in ("", "/v3", "/api/paas/v4", "/v1/openai")),
+        *((whole, whole) for whole in ("/v3/embeddings", "/serving/small/invocations", DEPLOYMENT)),
+        *((each, "/v1/embeddings") for each in ("", "/v1/", "/embeddings", "/embedding")),
+        *((each, "/llama/v1/embeddings") for each in ("/llama", "/llama/v1", "/llama/embeddings")),
+        (DEPLOYMENT.replace("/embeddings", ""), DEPLOYMENT),
+    ],
+)
+def test_an_address_may_be_a_root_a_base_or_a_whole_route(written, route, elsewhere):
+    with one_route(route, embedded, elsewhere) as (url, requests):
+        engine = EndpointEmbedder(Choice("embedder", "small", url + written, "", 60))
+        assert requests[0].path == route or written != route or "/embeddings" not in route
+        requests.clear()
+        engine.embed([Passage("hay")], "")
+    assert [each.path for each in requests] == [route]
+
+
+def test_the_only_model_is_asked_for_beside_the_route():
+    with one_route("/v3/embeddings", embedded) as (url, _):
+        assert EndpointEmbedder(Choice("embedder", "", f"{url}/v3", "", 60)).spec.name == "only"
+
+
+@pytest.mark.parametrize(("route", "header"), [(DEPLOYMENT, KEY), ("/v3/embeddings", None)])
+def test_azure_alone_gets_the_key_in_its_own_header(route, header):
+    with one_route(route, embedded) as (url, requests):
+        EndpointEmbedder(Choice("embedder", "small", url + route, KEY, 60))
+    assert {each.headers.get("api-key") for each in requests} == {header}
+
+
+def test_the_refusal_of_the_route_that_exists_is_the_one_shown():
+    with (
+        one_route("/api/v1/embeddings", lambda _: (400, b"unknown model", {})) as (url, _),
+        pytest.raises(ModelUnavailableError, match="/api/v1/embeddings answered HTTP 400: unknown"),
+    ):
+        EndpointEmbedder(Choice("embedder", "small", f"{url}/api", "", 60))
+
+
+@pytest.mark.parametrize(
+    ("written", "route", "sent", "given"),
+    [
+        ("/v3", "/v3/rerank", "documents", "results"),
+        ("/v2/rerank", "/v2/rerank", "documents", "results"),
+        ("/api/v1/reranks", "/api/v1/reranks", "documents", "results"),
+        ("", "/rerank", "documents", "results"),
+        ("/v1/embeddings", "/v1/rerank", "documents", "data"),
+        ("/tei/v1/rerank", "/tei/rerank", "texts", "results"),
+    ],
+)
+def test_a_reranking_address_may_be_written_in_the_same_ways(written, route, sent, given):
+    def scored(request):
+        texts = request.body.get(sent, ())
+        results = [{"index": at, "relevance_score": len(text)} for at, text in enumerate(texts)]
+        return 200 if texts else 422, {given: results}, {}
+
+    with one_route(route, scored) as (url, _):
+        engine = EndpointReranker(Choice("reranker", "small", url + written, "", 60))
+        assert engine.rerank("q", ["a", "ccc", "bb"]) == [1, 3, 2]
+
+
+def test_teis_rerank_route_is_found():
+    def scored(request):
+        texts = request.body.get("texts", ())
+        results = [{"index": index, "score": len(text)} for index, text in enumerate(texts)]
+        return 200 if texts else 422, sorted(results, key=lambda each: -each["score"]), {}
+
+    with one_route("/rerank", scored) as (url, _):
+        engine = EndpointReranker(Choice("reranker", "", url, "", 60))
+        assert engine.rerank("q", ["a", "ccc", "bb"]) == [1, 3, 2]
 
 
 @pytest.mark.parametrize(

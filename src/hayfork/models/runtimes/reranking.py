@@ -37,9 +37,9 @@ def rerank(
 
 
 def _scores(reply: Any, expected: int) -> list[float]:
-    """llama.cpp and vLLM reply as Cohere does, and TEI with a bare list. Both sort by score."""
+    """Most reply as Cohere does, Voyage with `data`, and TEI with a bare list, sorted by score."""
     try:
-        results = reply["results"] if isinstance(reply, dict) else reply
+        results = reply.get("results") or reply["data"] if isinstance(reply, dict) else reply
         scored = sorted(
             (each["index"], float(each.get("relevance_score", each.get("score"))))
             for each in results

@@ -25,7 +25,7 @@ from hayfork.models.interface import (
 from hayfork.models.runtimes.engine import ModelEngine
 from hayfork.models.runtimes.pooling import unit_embedding
 from hayfork.models.runtimes.splitting import PassagePart, split_passage
-from hayfork.models.services.remote import RefusedError, Remote
+from hayfork.models.services.remote import RefusedError, Remote, first_accepted
 
 # Sent with every request. If its vector changes, the service has changed its model.
 _CANARY = "open the file and read it"
@@ -207,7 +207,12 @@ class EndpointEmbedder(ModelEngine):
 
     def _request(self, texts: list[str], *, retry_errors: bool = False) -> tuple[Vectors, int]:
         """Unit vectors in the order of the texts, and the tokens read, or 0 if that is not said."""
-        reply = self._remote.post("/v1/embeddings", {"input": texts}, retry_errors=retry_errors)
+        return first_accepted(
+            self._remote.routes, lambda route: self._request_at(route, texts, retry_errors)
+        )
+
+    def _request_at(self, route: str, texts: list[str], retry_errors: bool) -> tuple[Vectors, int]:
+        reply = self._remote.post(route, {"input": texts}, retry_errors=retry_errors)
         try:
             # Gemini leaves out an index of 0. With no index at all, the order given holds.
             data = sorted(reply["data"], key=lambda each: each.get("index", 0))

@@ -4,8 +4,9 @@ import base64
 import email.utils
 import re
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 import httpx2
@@ -14,6 +15,9 @@ from hayfork.models.choice import Choice
 from hayfork.models.interface import ModelUnavailableError
 from hayfork.workspace.text import printable
 
+Way = TypeVar("Way")
+Reply = TypeVar("Reply")
+
 _ATTEMPTS = 5
 _FIRST_PAUSE_SECONDS = 0.25
 _CONNECT_SECONDS = 3.0
@@ -21,8 +25,10 @@ _BUSY = (408, 429, 502, 503, 504)
 _SERVER_ERROR = 500
 # llama-server and Ollama give that status to an input that is too long, but they say so.
 _TOO_LONG = re.compile(r"too (?:large|long)|exceeds? .*(?:context|length)", re.IGNORECASE)
-_ROUTES = ("/embeddings", "/embedding", "/rerank")
-_NOT_FOUND = 404
+_ROUTES = {"embedder": ("/embeddings", "/embedding"), "reranker": ("/rerank", "/reranks")}
+_ROUTE = re.compile(r"(/v1)?(/embeddings?|/reranks?)?$")
+_NOT_FOUND, _WRONG_METHOD, _WRONG_FIELDS = 404, 405, 422
+_AZURE = re.compile(r"\.azure\b|/openai/deployments/|[?&]api-version=")
 # A shorter value in an address's query is a flag or a version, not a key.
 _LEAST_KEY_CHARACTERS = 4
 
@@ -36,8 +42,23 @@ class RefusedError(ModelUnavailableError):
         self.may_pass = status == _SERVER_ERROR and not _TOO_LONG.search(message)
 
 
-def base_url(endpoint: str) -> httpx2.URL:
-    """Without `/v1` or a route, which users may or may not have written."""
+def first_accepted(ways: list[Way], attempt: Callable[[Way], Reply]) -> Reply:
+    """Try each way in turn. Once one has worked, it is the only one left in `ways`."""
+    refusals = []
+    for way in list(ways):
+        try:
+            reply = attempt(way)
+        except RefusedError as error:
+            refusals.append(error)
+        else:
+            ways[:] = [way]
+            return reply
+    guessed_wrong = {_WRONG_FIELDS: 1, _WRONG_METHOD: 2, _NOT_FOUND: 2}
+    raise min(refusals, key=lambda error: guessed_wrong.get(error.status, 0))
+
+
+def _parsed(endpoint: str) -> tuple[httpx2.URL, str, str]:
+    """The address without `/v1` or a route, and then each of those if it was written."""
     try:
         url = httpx2.URL(endpoint if "://" in endpoint else f"http://{endpoint}")
     except httpx2.InvalidURL:
@@ -46,20 +67,29 @@ def base_url(endpoint: str) -> httpx2.URL:
         # Not shown, since it may hold a password.
         raise ModelUnavailableError("the endpoint must be a URL such as http://localhost:8080")
     path = url.path.rstrip("/")
-    for suffix in (*_ROUTES, "/v1"):
-        path = path.removesuffix(suffix)
-    return url.copy_with(path=path or "/")
+    ending = _ROUTE.search(path)
+    assert ending
+    return url.copy_with(path=path[: ending.start()] or "/"), ending[1] or "", ending[2] or ""
 
 
 def public_url(endpoint: str) -> str:
     """Safe to show in a message: no password, and no query, which may hold a key."""
-    return str(base_url(endpoint).copy_with(userinfo=b"", query=None, fragment=None)).rstrip("/")
+    return str(_parsed(endpoint)[0].copy_with(userinfo=b"", query=None, fragment=None)).rstrip("/")
 
 
 class Remote:
     def __init__(self, choice: Choice) -> None:
         self.url = public_url(choice.endpoint)
-        self._choice, url = choice, base_url(choice.endpoint)
+        url, version, route = _parsed(choice.endpoint)
+        self._choice, self._base = choice, url
+        # The address may be a whole route, a base as OpenAI's clients take it, or a server's root.
+        # Some servers answer `/embeddings` in a form of their own, so a root gets `/v1` first.
+        usual, has_path = _ROUTES[choice.role][0], url.path != "/"
+        routes = [version + route] if route in _ROUTES[choice.role] else []
+        routes += [version + usual] if has_path else []
+        routes += [f"/v1{usual}", usual]
+        routes += [""] if has_path and not (version or route) else []
+        self.routes = list(dict.fromkeys(routes))  # for `first_accepted`
         if not (choice.api_key.isascii() and choice.api_key.isprintable()):
             raise ModelUnavailableError("api_key must be one line of ASCII text")
         self._secrets = _secrets(url, choice.api_key)
@@ -67,10 +97,11 @@ class Remote:
         # service would block them all.
         self._model: str | None = choice.model or None
         self._has_tokenizer: bool | None = None
+        headers = {"Authorization": f"Bearer {choice.api_key}"}
+        if _AZURE.search(choice.endpoint):  # it takes a key here, and a token as a bearer's
+            headers["api-key"] = choice.api_key
         self._client = httpx2.Client(
-            base_url=url.copy_with(query=None, fragment=None),
-            params=url.params,
-            headers={"Authorization": f"Bearer {choice.api_key}"} if choice.api_key else {},
+            headers=headers if choice.api_key else {},
             timeout=httpx2.Timeout(choice.timeout_seconds, connect=_CONNECT_SECONDS),
             # A proxy cannot reach this machine's own services.
             trust_env=url.host not in ("localhost", "127.0.0.1", "::1"),
@@ -107,8 +138,10 @@ class Remote:
         return printable(" ".join(text[:300].split()))
 
     def _only_model(self) -> str:
+        routes = dict.fromkeys(f"{each.rpartition('/')[0]}/models" for each in self.routes)
         try:
-            names = [str(each["id"]) for each in self._call("GET", "/v1/models")["data"]]
+            reply = first_accepted(list(routes), lambda route: self._call("GET", route))
+            names = [str(each["id"]) for each in reply["data"]]
         except (RefusedError, KeyError, TypeError):
             return ""
         if len(names) > 1:
@@ -130,11 +163,12 @@ class Remote:
 
     def _call(self, method: str, route: str, body: object = None, retry_errors: bool = True) -> Any:
         where = self.url + route
+        url = self._base.copy_with(path=self._base.path.rstrip("/") + route)
         deadline = time.monotonic() + self._choice.timeout_seconds
         for attempt in range(_ATTEMPTS):
             pause = _FIRST_PAUSE_SECONDS * 2**attempt
             try:
-                response = self._client.request(method, route, json=body)
+                response = self._client.request(method, url, json=body)
             except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
                 raise ModelUnavailableError(
                     f"cannot reach {self.url}: {self.quoted(str(error))}. "

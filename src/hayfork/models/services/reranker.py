@@ -1,13 +1,14 @@
-"""Reranking through a service's `/v1/rerank`, or TEI's `/rerank`."""
+"""Reranking through a service that takes Cohere's requests, or TEI's."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 from hayfork.models.catalog import RERANK_CONTEXT_TOKENS, ModelSpec
 from hayfork.models.choice import Choice
 from hayfork.models.runtimes import reranking
 from hayfork.models.runtimes.engine import ModelEngine
-from hayfork.models.services.remote import RefusedError, Remote
+from hayfork.models.services.remote import Remote, first_accepted
 
 
 class EndpointReranker(ModelEngine):
@@ -15,7 +16,7 @@ class EndpointReranker(ModelEngine):
         self._remote = Remote(choice)
         name = choice.model or self._remote.url
         self.spec = ModelSpec(name, "endpoint", (), 1, RERANK_CONTEXT_TOKENS, "rank")
-        self._is_tei = False
+        self._ways = list(product(self._remote.routes, ("documents", "texts")))
 
     def close(self) -> None:
         self._remote.close()
@@ -25,12 +26,6 @@ class EndpointReranker(ModelEngine):
         return reranking.rerank(query, texts, self.spec.context_tokens, count, self._score)
 
     def _score(self, query: str, texts: list[str]) -> Any:
-        if not self._is_tei:
-            try:
-                return self._remote.post("/v1/rerank", {"query": query, "documents": texts})
-            except RefusedError as error:
-                if error.status != 404:
-                    raise
-        reply = self._remote.post("/rerank", {"query": query, "texts": texts})
-        self._is_tei = True
-        return reply
+        return first_accepted(
+            self._ways, lambda way: self._remote.post(way[0], {"query": query, way[1]: texts})
+        )
