@@ -160,6 +160,7 @@ def test_a_warm_start_ends_without_an_index(space, open_backend, tapped, monkeyp
     monkeypatch.setenv("USE_TGREP_WARM_START", "true")
     if ending == "limit":
         monkeypatch.setattr(coordinator, "WARM_START_SECONDS", 0.5)
+    monkeypatch.setattr(supervisor, "MAX_RESTARTS", 0)
     gate = tapped.hold("--debug")
     backend, routes = open_backend(space.root), []
     search = threading.Thread(target=lambda: routes.append(route(backend)))

@@ -362,6 +362,27 @@ def test_ignored_folders_have_no_watches(space):
     assert watch_count(space) == 2
 
 
+@linux_only
+def test_a_stored_index_is_only_a_guess_at_which_folders_to_watch(space):
+    space.fill(7)
+    for name in ("now_ignored/deep", "was_ignored", "now_a_link", "kept"):
+        space.write(f"{name}/file", "beacon\n")
+    space.write(".gitignore", "was_ignored/\n")
+    space.age()
+    space.index()
+    space.write(".gitignore", "now_ignored/\n")
+    space.remove("now_a_link")
+    (space.root / "now_a_link").symlink_to("kept")
+    (space.root / "kept/empty").mkdir()
+    space.serve()
+    assert watch_count(space) == 12  # the root, the filler's 8, and 3 more
+    space.write("kept/empty/new", "beacon\n")
+    space.write("was_ignored/file", "hay\n")
+    expect(space, "kept/empty/new", "kept/file")
+    space.write(".gitignore", "")
+    expect(space, "kept/empty/new", "kept/file", "now_ignored/deep/file")
+
+
 @pytest.mark.parametrize("watcher", [pytest.param("auto", marks=linux_only), "library"])
 def test_overflow(space, watcher):
     busy = [space.write(name, "hay\n") for name in ("one", "two")]

@@ -6,6 +6,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from hayfork.compiler import has_compiled
@@ -185,7 +186,8 @@ class LiveIndex:
                 self._say(f"the index {damage}; it is being rebuilt, and searches stay correct")
             self._open = tree, writer
             self._flush_wanted = True
-            self._update(writer)
+            with ThreadPoolExecutor(1) as pool:  # ripgrep's walks overlap the guarding of files
+                self._update(writer, lambda: pool.submit(warm_up.learn_usual_rules, tree))
             warm_up.load_kernels(tree)
             warm_up.learn_usual_rules(tree)
             self._searchable = True
@@ -230,12 +232,12 @@ class LiveIndex:
             if self._stopping.wait(_QUIET_SECONDS) or (now >= earliest and not self._wake.is_set()):
                 return
 
-    def _update(self, writer: Writer) -> None:
+    def _update(self, writer: Writer, on_listed: Callable[[], object] | None = None) -> None:
         with self._updated:
             self._wake.clear()
             requested, flush, self._flush_wanted = self._requested, self._flush_wanted, False
         self._check_stopping()
-        done = writer.update(self._check_stopping, everything=flush)
+        done = writer.update(self._check_stopping, everything=flush, on_listed=on_listed)
         if done.phase != "watch" or done.changed or done.added or done.deleted:
             self._updates = (*self._updates, done)[-_KEPT_UPDATES:]
         if flush:

@@ -130,15 +130,15 @@ class Supervisor:
     def _have_it_loaded(self) -> None:
         if lock_holder(self._tree.index_folder):  # by `hayfork index`, or a server that is stopping
             self.state = "indexing"
-            return None
+            return
         if not (self._may_start and os.path.isdir(self.root)):
             self.state = "ineligible"
-            return None
+            return
         if self._had_server:
             if self._child and not lock_holder(Path(server_folder())):
-                return None  # how it has ended will be known in a moment
+                return  # how it has ended will be known in a moment
             if not self._restart("disappeared", None, "the server has stopped"):
-                return None
+                return
         if self._hold():
             self._had_server = True
         elif not (self._child or self.failure):

@@ -20,7 +20,7 @@ _MAX_THREADS = 8
 
 
 def nul_terminated(paths: Iterable[bytes]) -> bytes:
-    return b"".join(path + b"\0" for path in paths)
+    return b"\0".join([*paths, b""])
 
 
 class PathTable:

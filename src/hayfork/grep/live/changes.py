@@ -28,13 +28,13 @@ def kind_of(root: bytes, path: bytes) -> int:
 
 def kind_from(path: bytes, file_type: int, is_marked_hidden: bool) -> int:
     """The kernels detect hidden files only by name, so one hidden by an attribute is UNSEEN."""
-    if file_type == stat.S_IFREG and hides_by_mark(path, is_marked_hidden):
+    if is_marked_hidden and file_type == stat.S_IFREG and not has_hidden_name(path):
         return UNSEEN
     return _KINDS.get(file_type, 0)
 
 
-def hides_by_mark(path: bytes, is_marked_hidden: bool) -> bool:
-    return is_marked_hidden and not path.rpartition(b"/")[2].startswith(b".")
+def has_hidden_name(path: bytes) -> bool:
+    return path.rpartition(b"/")[2].startswith(b".")
 
 
 def lineage(path: bytes) -> list[bytes]:

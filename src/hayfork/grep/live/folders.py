@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from hayfork.grep.index.arrays import mask_of, padded
 from hayfork.grep.index.paths import Ids, PathTable
 from hayfork.grep.kernels.selection import FRONTIER, LINK, UNSEEN, WATCHED
-from hayfork.grep.live.changes import hides_by_mark, kind_from, kind_of
+from hayfork.grep.live.changes import has_hidden_name, kind_from, kind_of
 from hayfork.grep.live.rules import (
     IGNORE_NAMES,
     REPOSITORY_NAMES,
@@ -21,6 +21,8 @@ from hayfork.grep.live.watcher import Watcher
 from hayfork.system import files
 from hayfork.system.filesystems import unreliable_filesystem
 from hayfork.system.watchers.events import join, parent
+
+_DOT = ord(".")
 
 
 class Folders:
@@ -75,38 +77,38 @@ class Folders:
         path = os.path.join(self._root, folder)
         if (info := files.lstat(path)).st_dev != self._device and unreliable_filesystem(path):
             raise OSError("a mount that cannot be watched")
-        if folder and hides_by_mark(folder, files.is_marked_hidden(info)):
+        if folder and files.is_marked_hidden(info) and not has_hidden_name(folder):
             raise OSError("a folder that only ripgrep knows to be hidden")
         watcher.watch(folder)
-        children: set[bytes] = set()
-        kinds = {folder: WATCHED}
+        kinds, lead = {}, join(folder, b"")
         silent: list[RuleFile] = []
         watched: list[RuleFile] = []
         try:
             with os.scandir(files.long_form(path)) as entries:
                 for entry in entries:
-                    inner = join(folder, entry.name)
+                    inner = lead + (name := entry.name)
                     if kind := kind_from(inner, *files.entry_type(entry)):
                         kinds[inner] = kind
-                    if kind == FRONTIER:
-                        children.add(inner)
-                    if entry.name.lower() in IGNORE_NAMES or entry.name in REPOSITORY_NAMES:
+                    if name[0] != _DOT:  # as nearly all are, and no file of rules is
+                        continue
+                    if name.lower() in IGNORE_NAMES or name in REPOSITORY_NAMES:
                         linked = kind == LINK or inner in watcher.mount_points
                         linked |= entry.is_file() and files.stat(entry.path).st_nlink > 1
                         rule = RuleFile(entry.path)
                         is_silent = linked or rule.is_open or not watcher.is_exact
                         (silent if is_silent else watched).append(rule)
-                    if entry.name == b".git":
+                    if name == b".git":
                         silent += repository_rules(path, self._root)
                         if target := relative_git_folder(path):
                             self.relative_git_folders[folder] = target
         except OSError:
             watcher.unwatch(folder)
             raise
+        children = {inner for inner, kind in kinds.items() if kind == FRONTIER}
         self.children[folder] = children
         self.frontier.remove(folder)
         self.frontier |= children
-        self._set_kinds(kinds)
+        self._set_kinds({folder: WATCHED} | kinds)
         if silent:
             self.silent_rules[folder] = silent
         if watched:

@@ -82,20 +82,28 @@ class Writer:
         self._has_loaded = bool(segments)
         return fault
 
-    def update(self, on_progress: Progress, *, everything: bool = True) -> Update:
+    def update(
+        self, on_progress: Progress, *, everything: bool = True,
+        on_listed: Callable[[], object] | None = None,
+    ) -> Update:  # fmt: skip
         """Index the changes that finished before this call. `on_progress` may raise to stop.
 
-        Without `everything`, large files that keep changing wait until `due`.
+        Without `everything`, large files that keep changing wait until `due`. `on_listed` is called
+        once the folders are watched, and before any file is opened.
         """
         tree, monitor = self._tree, self._monitor
         began = time.monotonic()
         phase = "watch" if self._has_built else "stale_check" if self._has_loaded else "initial"
         monitor.sweep(tree.descriptor)
         monitor.begin_update()
+        if phase == "stale_check" and monitor.watcher:
+            self._watch_indexed_folders()
         listed = self._extend_watches()
         if listed.error and not listed.files.any():
             raise HayforkError(f"ripgrep cannot list {tree.site.root}: {listed.error}")
         self.listing_error, tree.has_warnings = listed.error, bool(listed.warnings)
+        if on_listed:
+            on_listed()
         changed, unsure = monitor.claim()
         self.position = monitor.position
         wanted = padded(listed.files, len(changed), False)
@@ -167,12 +175,20 @@ class Writer:
         monitor, listing = self._monitor, self._tree.indexable
         listed = listing.current(for_writer=True)
         position, waiting = monitor.position, set(listed.unwatched)
+        monitor.unwatch(set(listed.skipped))  # ignored since the index was stored
         while waiting:
             waiting |= monitor.watch(waiting.pop()) - listed.skipped
         if monitor.position != position:
             listed = listing.current(for_writer=True)
             monitor.unwatch(set(listed.skipped))  # ignored, but made after the first walk
         return listed
+
+    def _watch_indexed_folders(self) -> None:
+        """Only a walk that follows the watches can be trusted, so this guess saves a whole one."""
+        paths = self._tree.paths
+        known, waiting = set(paths.split(np.unique(paths.described()[0]))), {b""}
+        while waiting:
+            waiting |= self._monitor.watch(waiting.pop()) & known
 
     def _without_resting(self, stale: Ids, everything: bool) -> Ids:
         """Leave out the large files that were read a short while ago; ripgrep searches them."""
