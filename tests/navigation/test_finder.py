@@ -134,6 +134,25 @@ def test_what_a_call_is_in(tmp_path, file, text, kinds):
 
 
 @pytest.mark.parametrize(
+    "declaration",
+    ["#!/bin/ruby\n# encoding: {}", "/* -*- coding: {} -*- */", '<?xml encoding="{}"?>'],
+)
+@pytest.mark.parametrize(
+    ("declared", "encoding", "words"),
+    [
+        ("ISO-8859-2", "iso8859-2", "żądań"), ("ibm866", "cp866", "склад"),
+        ("macintosh", "mac-roman", "für"), ("latin-1", "cp1252", "“für”"),
+        # What cannot be so is not believed.
+        ("gbk", "utf-8", "检查库存"), ("utf-8", "gbk", "检查库存"), ("cp500", "gbk", "检查库存"),
+        ("unicode_escape", "gbk", "检查库存"), ("klingon", "gbk", "检查库存"),
+    ],
+)  # fmt: skip
+def test_a_declared_encoding_is_used(declaration, declared, encoding, words):
+    text = f"{declaration.format(declared)}\n// {words}\n"
+    assert decode(text.encode(encoding)) == text
+
+
+@pytest.mark.parametrize(
     ("encoding", "words"),
     [
         ("cp932", "一覧表"), ("gbk", "检查仓库的库存"), ("big5", "檢查功能許可"),

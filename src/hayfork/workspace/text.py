@@ -15,7 +15,12 @@ LEGACY_ENCODINGS = (
     "cp1252", "cp1250", "cp1251", "koi8-r", "cp1253", "cp1254", "cp1255", "cp1256", "cp874",
     "cp932", "euc_jis_2004", "gb18030", "big5hkscs", "cp949",
 )  # fmt: skip
-_EVIDENCE = re.compile(rb"(?m)^#.{0,80}coding[:=].*\n|[A-Za-z]{0,20}+[\x80-\xff][@-\xff]{0,200}")
+_EVIDENCE = re.compile(rb"[A-Za-z]{0,20}+[\x80-\xff][@-\xff]{0,200}")
+# As Python, Ruby, editors, XML, HTML and CSS write it.
+_DECLARATION = re.compile(rb"""(?i)(?:coding[:=]|charset=|@charset)[ \t]*["']?([\w-]{2,20})""")
+_DECLARATION_BYTES = 1024
+# Python's other codecs, such as UTF-7 and EBCDIC, would change the text's ASCII.
+_DECLARABLE = re.compile(r"iso8859|cp(?!875)(?:[4789]..|125.)$|mac-|koi8|euc|gb|big5|shift_jis")
 _MAX_EVIDENCE = 500  # words
 
 
@@ -53,14 +58,28 @@ def decode(data: bytes) -> str:
     faults = 0 if "\0" in text else text.count("\ufffd")
     # A few stray bytes do not make it another encoding.
     if faults and 3 * faults > len(text) - len(text.encode("ascii", "ignore")):
-        import chardet
-
-        # The rest of the code is ASCII in each of them, and would drown the evidence.
-        evidence = b" ".join(each[0] for each in islice(_EVIDENCE.finditer(data), _MAX_EVIDENCE))
-        encoding = chardet.detect(evidence, include_encodings=LEGACY_ENCODINGS)["encoding"]
-        text = data.decode(encoding or "utf-8", "replace")
+        text = _as_declared(data) or data.decode(_guessed_encoding(data), "replace")
     text = text.replace("\r\n", "\n")
     return text if "\n" in text[:-1] else text.replace("\r", "\n")
+
+
+def _as_declared(data: bytes) -> str:
+    """Empty unless the file names a legacy encoding, and is valid in it."""
+    for name in _DECLARATION.findall(data[:_DECLARATION_BYTES]):
+        with contextlib.suppress(LookupError, ValueError):
+            # Files that say Latin-1 are mostly in Windows' superset of it.
+            encoding = re.sub("^iso8859-1$", "cp1252", codecs.lookup(name.decode()).name)
+            if _DECLARABLE.match(encoding):
+                return data.decode(encoding)
+    return ""
+
+
+def _guessed_encoding(data: bytes) -> str:
+    import chardet
+
+    # The rest of the code is ASCII in each of them, and would drown the evidence.
+    evidence = b" ".join(each[0] for each in islice(_EVIDENCE.finditer(data), _MAX_EVIDENCE))
+    return chardet.detect(evidence, include_encodings=LEGACY_ENCODINGS)["encoding"] or "utf-8"
 
 
 def start_of(file: str, size_bytes: int) -> bytes:
