@@ -217,3 +217,18 @@ def test_a_constructor_is_reached_through_a_subclass_or_a_variable(space):
     commit(space, {"a.py": code, "test_a.py": tests})
     space.write("a.py", code.replace("41", "42"))
     assert named(hayfork.find_impact(cwd=space.root), "test") == ["test_b", "test_kind"]
+
+
+def test_the_users_safe_directory_admits_another_owners_repository(space, tmp_path):
+    commit(space, {"prices.py": PRICES})
+    space.write("prices.py", PRICES.replace("// 5", "// 4"))
+    # Git's own switch for this is one of the variables that are dropped, so a script sets it.
+    (script := tmp_path / "bin/git").parent.mkdir()
+    real = shlex.quote(shutil.which("git"))
+    script.write_text(f'#!/bin/sh\nGIT_TEST_ASSUME_DIFFERENT_OWNER=1 exec {real} "$@"\n')
+    script.chmod(0o755)
+    (config := tmp_path / "gitconfig").write_text("[safe]\ndirectory = *\n")
+    env = {"PATH": f"{script.parent}:{space.env['PATH']}", "GIT_CONFIG_NOSYSTEM": "1"}
+    assert b"dubious ownership" in space.run(HAYFORK, "--impact", env=env).stderr
+    done = space.run(HAYFORK, "--impact", env=env | {"GIT_CONFIG_GLOBAL": str(config)})
+    assert b"total" in done.stdout

@@ -22,6 +22,8 @@ _SECONDS = 60
 _FLAGS = ("--no-pager", "-c", "core.fsmonitor=", "-c", f"core.hooksPath={os.devnull}")
 # With no protocol allowed, an older Git cannot fetch either.
 _VARIABLES = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "GIT_OPTIONAL_LOCKS": "0"}
+# The user's own settings, the only place where Git honours `safe.directory`.
+_DROPPED = re.compile(r"GIT_(?!CONFIG_)")
 _STORED = re.compile(rb"(\d+) \w+ (\w+)\t([^\0]*)\0")
 _INDEXED = re.compile(
     rb"(?s)(\S) (\d+) (\w+) \d\t([^\0]*)\0"
@@ -115,7 +117,7 @@ class Repository:
     def _git(self, *arguments: str) -> bytes:
         if self._program is None:
             raise HayforkError("Git is needed to find what has changed, and is not on PATH")
-        own = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+        own = {name: value for name, value in os.environ.items() if not _DROPPED.match(name)}
         command = [self._program, *_FLAGS, "-C", self.root, *arguments]
         try:
             done = spawn.run(command, seconds=_SECONDS, env=own | _VARIABLES)
