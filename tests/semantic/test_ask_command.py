@@ -178,16 +178,15 @@ def test_a_home_directory_or_the_root_is_not_indexed_unasked(home):
 
 
 def test_what_is_left_out_and_how_to_bring_it_in(project, monkeypatch):
-    project.write("vendor/lib.py", "def zebra(): pass\n")
+    project.write("vendored/lib.py", "def zebra(): pass\n")
     project.write(".env", "zebra=secret\n")
     listing = project.run(HAYFORK, "ask", "--left-out").stdout.decode()
-    assert re.fullmatch(r"\.env: secret.*\nvendor/lib\.py: vendored.*\n", listing)
+    assert re.fullmatch(r"\.env: secret.*\nvendored/lib\.py: vendored.*\n", listing)
     assert found("zebra", project.root) == []
-    for path, count in [("vendor", 1), (".", 2)]:
-        (note,) = hayfork.ask("giraffe", project.root / path, profile="lexical").notes
-        assert re.search(f"{count} file.*--left-out", note)
-    monkeypatch.setenv("HAYFORK_ASK_INCLUDE", "vendor/")
-    assert found("zebra", project.root) == ["vendor/lib.py"]
+    (note,) = hayfork.ask("giraffe", project.root, profile="lexical").notes
+    assert re.search("2 file.*--left-out", note)
+    monkeypatch.setenv("HAYFORK_ASK_INCLUDE", "vendored/")
+    assert found("zebra", project.root) == ["vendored/lib.py"]
     assert list(hayfork.left_out(project.root)) == [".env"]
 
 

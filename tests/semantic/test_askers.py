@@ -138,8 +138,8 @@ def test_only_a_build_drops_what_its_rules_exclude(space, model, monkeypatch):
 
 
 def test_an_answer_is_the_same_whatever_others_have_stored(space, model, tmp_path):
-    space.write("vendor/basket.py", "def basket(): return basket\n")
-    with mock.patch.dict(os.environ, HAYFORK_ASK_INCLUDE="vendor/"):
+    space.write("vendored/basket.py", "def basket(): return basket\n")
+    with mock.patch.dict(os.environ, HAYFORK_ASK_INCLUDE="vendored/"):
         assert hayfork.index_semantic(space.root).chunks == 6
     options = {"profile": "quality", "content_exclude": ["tests/"]}
     shared = hayfork.ask("total of a basket", space.root, **options)
@@ -189,11 +189,11 @@ def test_four_askers_alternate_during_edits(space, tmp_path, served):
     askers = [
         ({}, [], {"src", "docs", "keys"}),
         ({"HAYFORK_ASK_EXCLUDE": "docs/"}, [], {"src", "keys"}),
-        ({"HAYFORK_CONTENT_EXCLUDE": "keys/", "HAYFORK_ASK_INCLUDE": "vendor/"}, [],
-         {"src", "docs", "vendor"}),
+        ({"HAYFORK_CONTENT_EXCLUDE": "keys/", "HAYFORK_ASK_INCLUDE": "vendored/"}, [],
+         {"src", "docs", "vendored"}),
         ({"HAYFORK_EXACT_CHUNKS": "4"}, ["keys/", "src/"], {"docs"}),
     ]  # fmt: skip
-    folders = ["src", "docs", "keys", "vendor"]
+    folders = ["src", "docs", "keys", "vendored"]
     rng, files, writes, reads = random.Random(0), {}, Counter(), tmp_path / "reads"
 
     def write(name):

@@ -21,7 +21,7 @@ def notes(space, text, **options):
 @pytest.mark.parametrize(
     ("path", "text", "reason"),
     [
-        ("vendor/pay.py", REFUND, "vendored"),
+        ("_vendor/pay.py", REFUND, "vendored"),
         ("pay.py", "# @generated\n" + REFUND, "generated"),
         ("pay.json", "[1]\n" * 100_000 + REFUND, "too large"),
         (".tools/refund_basket.py", "", "hidden"),
@@ -37,7 +37,7 @@ def test_a_file_left_out_is_named_if_it_may_be_the_answer(project, path, text, r
 
 
 def test_what_is_secret_or_excluded_is_not_looked_into(project, monkeypatch):
-    for path in (".env", "vendor/private/refund_basket.py", "old/refund_basket.py"):
+    for path in (".env", "_vendor/private/refund_basket.py", "old/refund_basket.py"):
         project.write(path, REFUND)
     monkeypatch.setenv("HAYFORK_ASK_EXCLUDE", "old/")
     assert notes(project, "refund a basket", content_exclude=["private/"]) == (

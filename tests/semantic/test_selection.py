@@ -3,9 +3,12 @@
 import contextlib
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
-from asking import ask_with, write_project
+from asking import WordModel, ask, ask_with, write_project
+from raw_client import RawClient
+from workspace import HAYFORK
 
 import hayfork
 from hayfork.semantic.indexing.feed import WalkingFeed
@@ -34,9 +37,16 @@ LEFT_OUT = {
     ".github/token.txt": ("TOKEN=1\n", "secret"),
     ".circleci/deploy_key": ("key\n", "secret"),
     "torn.ipynb": ("<<<<<<< HEAD\n{}\n", "malformed"),
-    "vendor/lib.py": (CODE, "vendored"),
+    "pip/_vendor/lib.py": (CODE, "vendored"),
+    "go/vendor/modules.txt": ("# a\n", "vendored"),
+    "go/vendor/a.test/lib.go": (CODE, "vendored"),
+    "php/vendor/composer/installed.json": ("{}\n", "vendored"),
+    "php/vendor/autoload.php": (CODE, "vendored"),
+    "vendor/serde/.cargo-checksum.json": ("{}\n", "hidden"),
+    "vendor/serde/src/lib.rs": (CODE, "vendored"),
     "web/node_modules/a/index.js": (CODE, "vendored"),
-    "src/Third_Party/lib.c": (CODE, "vendored"),
+    "src/Third_Party/zip/LICENSE-MIT": ("Permission\n", "vendored"),
+    "src/Third_Party/zip/src/lib.c": (CODE, "vendored"),
     "venv/lib/a.py": (CODE, "vendored"),
     "package-lock.json": ("{}\n", "generated"),
     "Cargo.lock": ("a\n", "generated"),
@@ -55,6 +65,11 @@ KEPT = {
     ".github/workflows/secret-scan.yml": "name: stack\n",
     "config.env.js": CODE,
     "vendors.py": CODE,
+    "vendor/models.py": CODE,
+    "app/controllers/vendor/payouts/license.py": CODE,
+    "apps/vendor/LICENSE.md": "Permission\n",
+    "apps/vendor/package.json": "{}\n",
+    "src/Third_Party/billing_client.py": CODE,
     "shop/vendor_list/view.py": CODE,
     "kubelet/pods/manager.go": CODE,
     "lib/venv/__init__.py": CODE,
@@ -79,6 +94,76 @@ def test_each_file_that_is_left_out_has_its_reason(space):
     write_project(space, {path: text for path, (text, _) in LEFT_OUT.items()} | KEPT)
     assert kinds(space) == {path: kind for path, (_, kind) in LEFT_OUT.items()}
     assert searched(space) == sorted(KEPT)
+
+
+def test_a_folder_is_vendored_for_as_long_as_its_licence_is_there(space, rg):
+    write_project(space, {"a.py": CODE, "vendor/lib/b.py": CODE})
+    feed = WalkingFeed(space.root, rg)
+    index = SemanticSearcher(TreeLocation.at(space.root), feed, has_server=False)
+
+    def count():
+        return len(ask_with(index, Question("stack", profile="lexical"), load_settings()).hits)
+
+    with contextlib.closing(index):
+        assert count() == 2
+        space.write("vendor/lib/COPYING", "Permission\n")
+        assert count() == 1
+        (space.root / "vendor/lib/COPYING").unlink()
+        assert count() == 2
+
+
+PACKAGES = "lib/python3.12/site-packages"
+# The folder that is named, a file in it, and the files that would keep that one out.
+NAMED = [
+    (".venv", f"{PACKAGES}/hay/a.py", {}),
+    (".venv", f"{PACKAGES}/hay/a.py", {".gitignore": ".venv\nlib/\n"}),
+    ("env", f"{PACKAGES}/hay/a.py", {"env/pyvenv.cfg": "", "env/.gitignore": "*\n"}),
+    ("node_modules/x", "dist/a.js", {}),
+    ("node_modules/x", "dist/a.js", {".gitignore": "node_modules\ndist\n"}),
+    ("node_modules", ".pnpm/x@1/node_modules/x/a.js", {".gitignore": "node_modules\n"}),
+    ("vendor", "x/a.go", {"vendor/modules.txt": ""}),
+    ("vendor", "x/a.go", {".gitignore": "vendor/*\n!.keep\n", "vendor/.keep": ""}),
+    ("deps", "x/a.ex", {".gitignore": "deps/**\n"}),
+    (".tools", "a.py", {}),
+]
+
+
+@pytest.mark.parametrize(("folder", "inside", "others"), NAMED)
+def test_a_folder_that_is_named_is_searched_but_for_secrets_and_exclusions(
+    space, monkeypatch, folder, inside, others
+):
+    wanted = space.root / folder / inside
+    beside = os.path.dirname(f"{folder}/{inside}")
+    kept_out = (".env", "id_rsa", "a.min.js", "old.py", "private.py", ".state/a.py")
+    paths = ["own.py", f"{folder}/{inside}", *(f"{beside}/{name}" for name in kept_out)]
+    write_project(space, dict.fromkeys(paths, CODE) | others)
+    monkeypatch.setenv("HAYFORK_ASK_EXCLUDE", f"/{beside}/old.py")
+    monkeypatch.setenv("HAYFORK_CONTENT_EXCLUDE", f"/{beside}/private.py")
+
+    def found(path):
+        answer = hayfork.ask("stack", space.root / path, profile="lexical")
+        return [Path(answer.root, hit.path) for hit in answer.hits]
+
+    for _ in range(2):
+        assert found(folder) == found(wanted) == [wanted]
+        assert found(".") == [space.root / "own.py"]
+    monkeypatch.setenv("HAYFORK_ASK_EXCLUDE", f"{folder}/")
+    assert found(folder) == []
+
+
+def test_a_named_dependency_is_searched_by_the_server_the_tool_and_a_build(space):
+    wanted = f".venv/{PACKAGES}/hay/a.py"
+    filler = {f".venv/{PACKAGES}/straw/{number}.py": "" for number in range(120)}
+    write_project(space, filler | {"own.py": CODE, wanted: CODE, ".venv/.gitignore": "*\n"})
+    with RawClient(space.root) as client:
+        assert client.call("ask", query="stack", path=".venv").startswith(f"{wanted}:")
+    for _ in range(3):  # the server lists a tree of this size from the second question on
+        answer = ask(space, "--lexical", "stack", ".venv", env={"HAYFORK_AUTOSTART": "true"})
+        assert answer["paths"] == [wanted]
+    space.run(HAYFORK, "stop", ".venv")
+    with WordModel() as model:
+        built = space.run(HAYFORK, "index", "--semantic", ".venv", env=model.env)
+    assert b"as 1 chunks" in built.stdout
 
 
 def test_hidden_files_are_searched_once_git_tracks_them_unless_they_are_secrets(space, rg):
@@ -136,17 +221,22 @@ def test_no_program_is_taken_from_the_working_folder(tmp_path, monkeypatch):
 
 
 def test_settings_override_the_rules_for_their_own_asker_alone(space, monkeypatch):
-    names = "vendor/lib.py", "marked.go", "logo.png", "dump.json"
+    names = "pip/_vendor/lib.py", "marked.go", "logo.png", "dump.json"
     files = {path: LEFT_OUT[path][0] for path in names}
-    files |= {"docs/a.md": "hay\n", "docs/keep.md": "hay\n", "vendor/secret.py": CODE}
+    files |= {"docs/a.md": "hay\n", "docs/keep.md": "hay\n", "_vendor/secret.py": CODE}
     before = kinds(write_project(space, files))
     for _ in range(2):
         with monkeypatch.context() as patch:
-            patch.setenv("HAYFORK_ASK_INCLUDE", "vendor/:*.{go,png,json}")
+            patch.setenv("HAYFORK_ASK_INCLUDE", "_vendor/:*.{go,png,json}")
             patch.setenv("HAYFORK_ASK_EXCLUDE", "docs/*:!keep.md:secret.*")
-            assert searched(space) == ["docs/keep.md", "dump.json", "marked.go", "vendor/lib.py"]
+            assert searched(space) == [
+                "docs/keep.md",
+                "dump.json",
+                "marked.go",
+                "pip/_vendor/lib.py",
+            ]
             assert kinds(space) == {
-                "docs/a.md": "excluded", "logo.png": "binary", "vendor/secret.py": "excluded",
+                "docs/a.md": "excluded", "logo.png": "binary", "_vendor/secret.py": "excluded",
             }  # fmt: skip
         space.write("marked.go", files["marked.go"] + "// edited\n")
         assert (kinds(space), searched(space)) == (before, ["docs/a.md", "docs/keep.md"])

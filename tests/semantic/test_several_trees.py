@@ -91,12 +91,12 @@ def test_a_chosen_index_folder_is_for_one_tree(work, tmp_path):
 def test_a_plain_folders_own_files_are_searched_once_and_its_rules_hold(work):
     folder, _ = work
     write(folder, {"notes.md": "order\n", ".private/.git/HEAD": "", ".private/a.py": "order\n"})
-    write(folder, {"web/vendor/lib.ts": "order\n"})
+    write(folder, {"web/vendored/lib.ts": "order\n"})
     everything = sorted({*FILES, "notes.md"} - {"mail/src/core/retry.py"})
     for _ in range(2):
         assert found("order", folder) == everything
     assert TreeLocation.at(folder / "mail").is_indexed()
-    assert list(hayfork.left_out(folder)) == [".private/a.py", "web/vendor/lib.ts"]
+    assert list(hayfork.left_out(folder)) == [".private/a.py", "web/vendored/lib.ts"]
     for rule in ("/billing/src/core/tax.py", "/src/core/tax.py"):
         left = found("order", folder, content_exclude=[rule])
         assert set(everything) - set(left) == {"billing/src/core/tax.py"}
@@ -107,10 +107,10 @@ def test_a_plain_folders_own_files_are_searched_once_and_its_rules_hold(work):
 @pytest.mark.parametrize("start", ["", "/web"], ids=["repository", "folder"])
 def test_the_settings_globs_are_read_from_a_plain_folder_too(work, monkeypatch, start):
     folder, _ = work
-    write(folder, {f"web/{name}.ts": "walnut\n" for name in ("vendor/lib", "old/a", "new/a")})
-    monkeypatch.setenv("HAYFORK_ASK_INCLUDE", f"{start}/vendor/")
+    write(folder, {f"web/{name}.ts": "walnut\n" for name in ("vendored/lib", "old/a", "new/a")})
+    monkeypatch.setenv("HAYFORK_ASK_INCLUDE", f"{start}/vendored/")
     monkeypatch.setenv("HAYFORK_ASK_EXCLUDE", f"{start}/old/")
-    assert found("walnut", folder) == ["web/new/a.ts", "web/vendor/lib.ts"]
+    assert found("walnut", folder) == ["web/new/a.ts", "web/vendored/lib.ts"]
 
 
 def test_a_plain_folders_rules_hold_in_a_folder_that_its_repository_ignores(work):

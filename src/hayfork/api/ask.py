@@ -8,7 +8,6 @@ from functools import partial
 from hayfork.client import asking
 from hayfork.client.searcher import listed
 from hayfork.semantic.question import Answer, Hit, Profile, Question, SemanticReport, Signal
-from hayfork.system import programs
 from hayfork.system.errors import HayforkError
 from hayfork.system.settings import load_settings
 from hayfork.workspace.location import StrPath, TreeLocation, owner_of, resolve, those_found
@@ -73,7 +72,6 @@ def index_semantic(
     "reading" and a count of files, then "embedding" and a count of chunks: done, and in all.
     """
     from hayfork.semantic.build import build
-    from hayfork.semantic.indexing.feed import WalkingFeed
     from hayfork.server.cache import prune
 
     tree = TreeLocation.at(root := resolve(".", path), index_path)
@@ -81,7 +79,7 @@ def index_semantic(
         raise HayforkError(f"{os.fspath(path)} is not a folder")
     if (owner := owner_of(folder := tree.index_folder)) not in (None, root):
         raise HayforkError(f"the index in {folder} is of {owner}; choose another --index-path")
-    settings, feed = load_settings(max_cpu=max_cpu), WalkingFeed(root, programs.ripgrep_for_scan())
-    report = build(tree, feed, settings, cluster, on_progress or (lambda *_: 0))
+    settings = load_settings(max_cpu=max_cpu)
+    report = build(tree, settings, cluster, on_progress or (lambda *_: 0))
     prune(settings)
     return report

@@ -16,6 +16,7 @@ from hayfork.semantic.indexing.indexer import Need, OnProgress
 from hayfork.semantic.indexing.view import JoinedView
 from hayfork.semantic.question import Answer, Question
 from hayfork.semantic.searcher import SemanticSearcher, checked_query
+from hayfork.semantic.selection import holds_dependencies
 from hayfork.semantic.store.schema import StoreDamagedError
 from hayfork.semantic.trees import Division, Part, question_in
 from hayfork.system import programs
@@ -23,6 +24,8 @@ from hayfork.system.errors import HayforkError
 from hayfork.system.settings import Settings
 from hayfork.system.users import allow_open_files
 from hayfork.workspace.location import TreeLocation
+from hayfork.workspace.ripgrep import lists_nothing
+from hayfork.workspace.roots import tree_root
 
 SearcherOf = Callable[[Part], contextlib.AbstractContextManager[SemanticSearcher]]
 
@@ -35,7 +38,12 @@ _OPEN_FILES_PER_TREE = 8
 def walker(part: Part, kind: type[WalkingFeed] = WalkingFeed) -> WalkingFeed:
     # ripgrep refuses a glob that is not text. The part's rules keep such a folder out.
     pruned = tuple(glob for glob in part.inner_globs() if glob.isprintable())
-    return kind(part.tree.root, programs.ripgrep_for_scan(), pruned)
+    root, ripgrep = part.tree.root, programs.ripgrep_for_scan()
+    # Git's rules are not about the inside of a dependency, where `dist/` or a virtual environment's
+    # `*` would hide the code. Nor do they hold in a named folder that they cover entirely.
+    is_inside = tree_root(str(root)) not in (None, str(root))
+    is_exempt = holds_dependencies(root) or (is_inside and lists_nothing(ripgrep, root))
+    return kind(root, ripgrep, pruned, ("--no-ignore-vcs",) if is_exempt else ())
 
 
 def ask(

@@ -5,13 +5,13 @@ from collections.abc import Callable
 
 from hayfork.models.client import ModelClient
 from hayfork.models.interface import Embedder, ModelUnavailableError
+from hayfork.semantic.asking import walker
 from hayfork.semantic.budget import BUILDER
 from hayfork.semantic.embedding.vectors import TreeVectors
-from hayfork.semantic.indexing.feed import Feed
 from hayfork.semantic.indexing.indexer import Indexer, Need
 from hayfork.semantic.indexing.view import View
 from hayfork.semantic.question import SemanticReport
-from hayfork.semantic.selection import Rules
+from hayfork.semantic.trees import Part
 from hayfork.system.errors import IndexBusyError
 from hayfork.system.settings import Settings
 from hayfork.system.storage import FolderLock, lock_holder
@@ -25,15 +25,17 @@ OnStage = Callable[[str, int, int], object]  # "reading" or "embedding"; done; i
 
 
 def build(
-    location: TreeLocation, feed: Feed, settings: Settings, cluster: str | None, report: OnStage
+    location: TreeLocation, settings: Settings, cluster: str | None, report: OnStage
 ) -> SemanticReport:
     """A server goes on answering meanwhile, and leaves the embedding to this.
 
     It ignores the budget and the pause, since the user asked for it. Unlike a question, it drops
     the stored files that its settings do not admit.
     """
-    indexer = Indexer(location, feed, usable_cores() * settings.max_cpu // 100)
-    rules, need = Rules.of(settings), Need(on_progress=lambda *counts: report("reading", *counts))
+    whole = Part(location, [location.root])
+    indexer = Indexer(location, walker(whole), usable_cores() * settings.max_cpu // 100)
+    rules = whole.rules(settings, None)
+    need = Need(on_progress=lambda *counts: report("reading", *counts))
     with contextlib.closing(indexer), contextlib.ExitStack() as cleanup:
         embedder: Embedder = ModelClient(settings)
         if cluster is not None:

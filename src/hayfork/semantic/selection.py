@@ -1,8 +1,10 @@
 """Which of the files that ignore rules admit are worth searching by meaning, and why not."""
 
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from pathlib import Path
 
 from hayfork.semantic.question import Question
@@ -12,7 +14,15 @@ from hayfork.system.files import slashed
 from hayfork.system.settings import Settings
 from hayfork.workspace.exclusion import Exclusion
 from hayfork.workspace.globs import Globs
-from hayfork.workspace.roles import origin_by_name, origin_by_text
+from hayfork.workspace.location import within
+from hayfork.workspace.roles import (
+    generated_by_name,
+    is_dependency,
+    may_be_vendored,
+    origin_by_text,
+    vendored_by_name,
+)
+from hayfork.workspace.roots import tree_root
 from hayfork.workspace.secrets import has_secret_name, is_template
 
 MAX_CODE_BYTES = 2 << 20
@@ -22,10 +32,10 @@ MAX_DATA_BYTES = 256 << 10
 MAX_INCLUDED_BYTES = 32 << 20
 
 _HIDDEN = re.compile(r"(?:^|/)(\.[^/]*)")
-# These hold a project's own code, whether or not Git says so.
+# These hold code, whether or not Git says so: a project's own, or all of pnpm's packages.
 _PROJECT_FOLDERS = frozenset(
     """.buildkite .ci .circleci .devcontainer .forgejo .gitea .githooks .github .gitlab .husky
-    .storybook .vitepress .vuepress .woodpecker""".split()  # noqa: SIM905
+    .pnpm .storybook .vitepress .vuepress .woodpecker""".split()  # noqa: SIM905
 )
 _TOO_LARGE = "too large: over {:,} KB"
 
@@ -40,6 +50,7 @@ class Rules:
     folders: tuple[str, ...] = ()  # see `Question.rule_folders`
     prefix: str = ""  # the tree's path from a folder above it; globs match from there too
     inner: tuple[str, ...] = ()  # globs for the trees inside this one that have their own stores
+    named: tuple[str, ...] = ()  # paths that were asked about, whose names keep nothing out
 
     @staticmethod
     def of(settings: Settings, question: Question | None = None) -> "Rules":
@@ -60,9 +71,14 @@ class Rules:
 class Selector:
     """What an asker's rules say of a path."""
 
-    def __init__(self, root: Path, rules: Rules, tracked: frozenset[str] = frozenset()) -> None:
-        """`tracked` has the hidden files that Git tracks."""
-        self.tracked = tracked
+    def __init__(
+        self, root: Path, rules: Rules, tracked: frozenset[str] = frozenset(),
+        vendored: frozenset[str] = frozenset(),
+    ) -> None:  # fmt: skip
+        """`tracked` has the hidden files that Git tracks, and `vendored` the marked folders."""
+        self.tracked, self.vendored = tracked, vendored
+        self._named = [(each, within(each)) for each in sorted(rules.named, reverse=True)]
+        self._dependencies = {each for each in rules.named if holds_dependencies(root / each)}
         self._exclude = [_matcher(globs, rules.prefix) for globs in rules.exclude if globs]
         self._exclude += [_matcher(rules.inner)] if rules.inner else []
         self._root = str(root).removesuffix("/")
@@ -84,8 +100,20 @@ class Selector:
             return "excluded: it matches the setting ask_exclude"
         if has_secret_name(f"{self._slashed_root}/{path}"):
             return "secret: its name suggests a key or password"
-        reason = _judge_hidden(path, path in self.tracked) or origin_by_name(path)
+        named = next((each for each, has in self._named if has(path)), None)
+        rest = path.removeprefix(named or "").removeprefix("/")
+        reason = _judge_hidden(rest, path in self.tracked)
+        if named not in self._dependencies:
+            reason = reason or vendored_by_name(rest) or self._judge_marked(path)
+        reason = reason or generated_by_name(rest)
         return "" if reason and self.includes(path) else reason
+
+    def _judge_marked(self, path: str) -> str:
+        if self.vendored:
+            for folder in accumulate(f"{name}/" for name in path.split("/")[:-1]):
+                if folder in self.vendored:
+                    return f"vendored: {folder} has its own licence, or a package manager's files"
+        return ""
 
 
 def _matcher(globs: tuple[str, ...], prefix: str = "") -> Callable[[str], bool]:
@@ -123,9 +151,21 @@ def is_final(reason: str) -> bool:
     return reason.startswith(("binary", "unreadable", "secret", too_large))
 
 
-def is_left_out_folder(path: str) -> bool:
-    """Whether its name alone keeps ordinary code out."""
-    return bool(_judge_hidden(f"{path}/main.c", is_tracked=False) or origin_by_name(f"{path}/"))
+def may_be_left_out(path: str) -> bool:
+    """Whether the name of a file or folder may keep it out, or the ordinary code in it."""
+    by_name = (
+        may_be_vendored(f"{path}/") or generated_by_name(f"{path}/") or generated_by_name(path)
+    )
+    return bool(by_name or _judge_hidden(f"{path}/main.c", is_tracked=False))
+
+
+def holds_dependencies(folder: Path) -> bool:
+    """Whether it is for other projects' code, or lies in such a folder of the same repository."""
+    top = Path(tree_root(str(folder)) or folder.anchor)
+    below = (each for each in (folder, *folder.parents) if top in each.parents)
+    path = folder.relative_to(top).as_posix()
+    is_named_so = is_dependency(path) or may_be_vendored(f"{path}/")
+    return is_named_so or any(os.path.exists(each / "pyvenv.cfg") for each in below)
 
 
 def _judge_hidden(path: str, is_tracked: bool) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hayfork.semantic.question import NoFilesError, Question
-from hayfork.semantic.selection import Rules, Selector, is_left_out_folder
+from hayfork.semantic.selection import Rules, Selector, holds_dependencies, may_be_left_out
 from hayfork.system import make_private_folder, programs
 from hayfork.system.errors import HayforkError
 from hayfork.system.settings import Settings
@@ -23,6 +23,7 @@ from hayfork.workspace.location import (
     within,
 )
 from hayfork.workspace.ripgrep import list_files
+from hayfork.workspace.roles import folder_marked_vendored
 from hayfork.workspace.roots import REPOSITORY_NAMES, tree_root
 
 _DIVIDED_FORMAT = b"1"
@@ -46,12 +47,19 @@ class Part:
         return "".join(f"{name}/" for name in self.tree.root.relative_to(root).parts)
 
     def rules(self, settings: Settings, question: Question | None) -> Rules:
-        """A rule that is anchored in the plain folder holds in its repositories too."""
-        rules = replace(Rules.of(settings, question), inner=self.inner_globs())
-        if not self.outer:
-            return rules
-        folders = *rules.folders, str(self.outer)
-        return replace(rules, folders=folders, prefix=self.prefix(self.outer))
+        """A rule that is anchored in the plain folder holds in its repositories too, and one that
+        is anchored in a repository holds in a folder of it that is a tree itself."""
+        root, rules = self.tree.root, Rules.of(settings, question)
+        named = tuple(
+            scope
+            for scope in self.tree.scopes(self.targets) or ("",)
+            if may_be_left_out(scope) or holds_dependencies(root / scope)
+        )
+        above = self.outer or Path(tree_root(str(root)) or root)
+        folders = (*rules.folders, str(self.outer)) if self.outer else rules.folders
+        return replace(
+            rules, folders=folders, prefix=self.prefix(above), inner=self.inner_globs(), named=named
+        )
 
 
 class Division:
@@ -197,7 +205,7 @@ def _takes_in(outer: Path, inner: Path) -> bool:
     """A repository such as `vendor/lib` is searched only as a tree of its own."""
     if TreeLocation.at(outer).is_off_limits():
         return False
-    return not is_left_out_folder(inner.relative_to(outer).as_posix())
+    return not may_be_left_out(inner.relative_to(outer).as_posix())
 
 
 def _repositories_in(root: Path, rules: Rules) -> tuple[list[Path], list[str]]:
@@ -210,8 +218,9 @@ def _repositories_in(root: Path, rules: Rules) -> tuple[list[Path], list[str]]:
             return folder if any(map(os.path.lexists, marks)) else ""
         return folder and outer
 
-    selector, found = Selector(root, rules), set[str]()
     paths = os.fsdecode(list_files(programs.ripgrep_for_scan(), root)[0]).split("\0")[:-1]
+    vendored = frozenset(filter(None, map(folder_marked_vendored, paths)))
+    selector, found = Selector(root, rules, vendored=vendored), set[str]()
     holders = {path: around(path.rpartition("/")[0]) for path in paths}
     for path, holder in holders.items():
         if holder and holder not in found and selector.admits(path):

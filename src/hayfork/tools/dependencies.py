@@ -8,14 +8,6 @@ import glob
 import os
 import re
 
-_INSIDE = re.compile(
-    r"/(?:node_modules|bower_components|(?:site|dist)-packages|\.?venv|\.tox|Pods)(?:/|\Z)"
-)
-
-
-def is_dependency(spelled: str) -> bool:
-    return bool(_INSIDE.search(spelled))
-
 
 def linked_packages(folder: str) -> list[str]:
     """The links in `node_modules` or one of its scopes. pnpm installs every package as one."""

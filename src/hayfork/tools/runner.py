@@ -13,7 +13,7 @@ from hayfork.system import programs
 from hayfork.system.errors import HayforkError
 from hayfork.tools.collectors import Collector, CountCollector, LineCollector
 from hayfork.tools.coordinator import Coordinator
-from hayfork.tools.dependencies import is_dependency, linked_packages
+from hayfork.tools.dependencies import linked_packages
 from hayfork.tools.hiding import Hider
 from hayfork.tools.narrowing import narrowing
 from hayfork.tools.pages import Page, make_page, naming_skipped
@@ -21,6 +21,7 @@ from hayfork.tools.query import MAX_PATHS, Query, check_range
 from hayfork.workspace import switches
 from hayfork.workspace.policy import MissingPathError, Policy
 from hayfork.workspace.ripgrep import Message, Said, read_messages
+from hayfork.workspace.roles import is_dependency
 
 _COLLECTORS = {"content": LineCollector, "count": CountCollector, "files": Collector}
 _MAX_ERROR_CHARACTERS = 1000

@@ -192,6 +192,11 @@ def indexable_flags(exclude: Sequence[str]) -> list[str]:
     return ["--hidden", *(f"--glob=!{glob}" for glob in dict.fromkeys([".git", *exclude]))]
 
 
+def lists_nothing(ripgrep: str, folder: str | os.PathLike[str]) -> bool:
+    """Whether every file in it is hidden or ignored."""
+    return spawn.run([ripgrep, *LIST_FLAGS, "--quiet", os.fspath(folder)]).returncode == 1
+
+
 def list_files(
     ripgrep: str, root: str | os.PathLike[str], exclude: Sequence[str] = (), *flags: str,
     seconds: float | None = None,

@@ -20,9 +20,20 @@ _EXAMPLE = re.compile(
     re.IGNORECASE,
 )
 _SUPPORT = re.compile(r"(?:^|/)(?:testing|docs?|dist)/|^(?:\./)?(?:tools|scripts)/", re.IGNORECASE)
+_INSTALLED = r"node_modules|bower_components|(?:site|dist)-packages|(?-i:Pods|Carthage)"
+_DEPENDENCY = re.compile(rf"/(?:{_INSTALLED}|\.?venv|\.tox)(?:/|\Z)")
 _VENDORED_FOLDER = re.compile(
-    r"(?:^|/)(node_modules|bower_components|site-packages|_?vendor(?:ed)?|(?:third|3rd)[-_]?party"
-    r"|(?-i:Pods|Carthage)|venv(?=/(?:bin|lib)/))/",
+    rf"(?:^|/)({_INSTALLED}|_vendor|_?vendored|venv(?=/(?:bin|lib)/))/", re.IGNORECASE
+)
+# A project may also give these names to its own code about its vendors and third parties.
+_VENDOR = r"(?:^|/)(?:vendor|(?:third|3rd)[-_]?party)/"
+_VENDOR_FOLDER = re.compile(_VENDOR, re.IGNORECASE)
+# What Go, Composer and Python's `vendoring` write there; or another project's own papers. A licence
+# in the folder itself may be that of a workspace's package with the name.
+_VENDORING_MARK = re.compile(
+    rf"(.*?{_VENDOR})(?:modules\.txt|vendor\.txt|composer/installed\.json|(.+/)"
+    r"(?:(?:(?:mit-|un)?licen[cs]e|copying)(?-i:[-.][A-Z\d]+)*(?:\.md|\.txt|\.rst)?"
+    r"|\.cargo-checksum\.json))\Z",
     re.IGNORECASE,
 )
 _GENERATED_FOLDER = re.compile(r"(?:^|/)(__generated__|__snapshots__|__pycache__)/")
@@ -56,13 +67,34 @@ def is_example(path: str) -> bool:
 
 def is_side_code(path: str) -> bool:
     """Anything but the project's own main code."""
-    return is_test(path) or is_example(path) or bool(_SUPPORT.search(path) or origin_by_name(path))
+    is_others = may_be_vendored(path) or generated_by_name(path)
+    return is_test(path) or is_example(path) or bool(_SUPPORT.search(path) or is_others)
 
 
-def origin_by_name(path: str) -> str:
-    """Whether it is vendored, generated or minified: that word and the evidence, or else empty."""
-    if folder := _VENDORED_FOLDER.search(path):
-        return f"vendored: it is under {folder[1]}/"
+def is_dependency(path: str) -> bool:
+    """Whether it is a folder of installed packages, or is in one. The path may be absolute."""
+    return _DEPENDENCY.search(f"/{path}") is not None
+
+
+def may_be_vendored(path: str) -> bool:
+    """By a folder's name alone."""
+    return bool(_VENDOR_FOLDER.search(path) or _VENDORED_FOLDER.search(path))
+
+
+def folder_marked_vendored(path: str) -> str:
+    """The folder that this file shows to be another project's, with a final slash; or empty."""
+    mark = _VENDOR_FOLDER.search(path) and _VENDORING_MARK.match(path)
+    return "".join(mark.groups("")) if mark else ""
+
+
+def vendored_by_name(path: str) -> str:
+    """The word "vendored" and the evidence, or else empty."""
+    folder = _VENDORED_FOLDER.search(path)
+    return f"vendored: it is under {folder[1]}/" if folder else ""
+
+
+def generated_by_name(path: str) -> str:
+    """Whether it is generated or minified: that word and the evidence, or else empty."""
     if folder := _GENERATED_FOLDER.search(path):
         return f"generated: it is under {folder[1]}/"
     if ending := _GENERATED_NAME.search(path):
@@ -73,7 +105,7 @@ def origin_by_name(path: str) -> str:
 
 
 def origin_by_text(code: str) -> str:
-    """As `origin_by_name`."""
+    """As `generated_by_name`."""
     head = code[:4000].lower()
     if "generated" in head and _GENERATED_MARK.search("\n".join(head.split("\n")[:_MARK_LINES])):
         return "generated: a comment at its top says so"

@@ -37,9 +37,10 @@ class WalkingFeed:
     root: Path
     ripgrep: str
     exclude: tuple[str, ...] = ()  # globs
+    flags: tuple[str, ...] = ()  # ripgrep's. With any, the text index has other files
 
     def news(self) -> News:
-        paths, trouble = list_files(self.ripgrep, self.root, self.exclude)
+        paths, trouble = list_files(self.ripgrep, self.root, self.exclude, *self.flags)
         return News(frozenset(os.fsdecode(paths).split("\0")[:-1]), trouble=trouble)
 
     def is_watching(self) -> bool:
@@ -48,7 +49,7 @@ class WalkingFeed:
     def links(self, listed: frozenset[str], seconds: float) -> list[str]:
         try:
             paths, _ = list_files(
-                self.ripgrep, self.root, self.exclude, "--follow", seconds=seconds
+                self.ripgrep, self.root, self.exclude, *self.flags, "--follow", seconds=seconds
             )
         except HayforkError:
             return []

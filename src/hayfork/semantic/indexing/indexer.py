@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -29,6 +30,7 @@ from hayfork.semantic.store.writer import ChunkStore, look_at
 from hayfork.system.errors import HayforkError, IndexBusyError, unwritable
 from hayfork.system.storage import FolderLock, publish
 from hayfork.workspace.location import ROOT_NAME, TreeLocation, within
+from hayfork.workspace.roles import folder_marked_vendored
 from hayfork.workspace.roots import sibling_worktrees
 from hayfork.workspace.tracked import TrackedHiddenFiles
 
@@ -45,6 +47,7 @@ _FEW_FILES = 50
 # would only wait for SQLite.
 _FILES_PER_WORKER, _MAX_WORKERS = 75, 4
 _REMEMBERED_RULES = 8
+_PLACEHOLDERS = ("/.gitignore", "/.gitkeep", "/.keep")  # keep an ignored folder in Git
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +80,8 @@ class Indexer:
         self._catalog: ChunkCatalog | None = None
         self._news: News | None = None
         self._listed: frozenset[str] = frozenset()
+        self._vendoring_marks: set[str] = set()  # among the listed files
+        self._vendored: frozenset[str] = frozenset()
         self._unlisted: set[str] = set()  # and perhaps still stored
         self._wanted: dict[Rules, WantedFiles] = {}  # the latest comes last
         self._tracked = TrackedHiddenFiles(location.root)
@@ -106,11 +111,10 @@ class Indexer:
 
         def attempt() -> tuple[int, int]:
             with self._lock:
-                wanted = self._files_for(rules)
                 # Without a watcher, listing means a walk, so it is done only for a question.
                 if is_current := self.feed.is_watching() or self._news is None:
                     self._list_files()
-                self._compare(wanted)
+                self._compare(wanted := self._files_for(rules))
                 if is_current:
                     self._remove(self._unlisted, self._store.unlist)
                 if wanted.unread:
@@ -147,9 +151,10 @@ class Indexer:
 
     def _read_and_view(self, rules: Rules, need: Need | None) -> View:
         with self._lock:
-            wanted = self._files_for(rules)
             if need:
                 self._list_files()
+            wanted = self._files_for(rules)
+            if need:
                 self._require_files(wanted.selector, need.paths)
             self._compare(wanted)
             if need and not self.is_frozen:
@@ -157,9 +162,9 @@ class Indexer:
             return self._view(wanted)
 
     def _files_for(self, rules: Rules) -> WantedFiles:
-        wanted, tracked = self._wanted.pop(rules, None), self._tracked.now()
-        if not wanted or wanted.selector.tracked != tracked:
-            wanted = WantedFiles(Selector(self.location.root, rules, tracked))
+        wanted, facts = self._wanted.pop(rules, None), (self._tracked.now(), self._vendored)
+        if not wanted or (wanted.selector.tracked, wanted.selector.vendored) != facts:
+            wanted = WantedFiles(Selector(self.location.root, rules, *facts))
         self._wanted[rules] = wanted
         if len(self._wanted) > _REMEMBERED_RULES:
             del self._wanted[next(iter(self._wanted))]
@@ -171,6 +176,9 @@ class Indexer:
             listed = frozenset(path for path in news.listed if not self._own.match(path))
             if listed != self._listed:
                 self._unlisted = (self._unlisted | self._listed) - listed
+                self._vendoring_marks &= listed
+                self._vendoring_marks.update(filter(folder_marked_vendored, listed - self._listed))
+                self._vendored = frozenset(map(folder_marked_vendored, self._vendoring_marks))
                 self._listed = listed
         self._news = news
         for wanted in self._wanted.values():
@@ -178,11 +186,13 @@ class Indexer:
 
     def _require_files(self, selector: Selector, scopes: tuple[str, ...]) -> None:
         for scope in scopes or ("",):
-            if all(map(selector.withheld_by_setting, filter(within(scope), self._listed))):
+            ends = _PLACEHOLDERS if scope else ()
+            inside = (p for p in filter(within(scope), self._listed) if not p.endswith(ends))
+            first = list(islice(inside, 1))
+            if all(map(selector.withheld_by_setting, chain(first, inside))):
                 # Only an ignored folder may be searched as a tree of its own: an excluded one could
                 # escape its rules, which would be read from the new root.
-                is_ignored = not any(map(within(scope), self._listed))
-                raise NoFilesError(self.location.root / scope, is_ignored=is_ignored)
+                raise NoFilesError(self.location.root / scope, is_ignored=not first)
 
     def _compare(self, wanted: WantedFiles) -> None:
         if self._store.changed_elsewhere() or not self.location.is_indexed():

@@ -61,6 +61,8 @@ class ServerFeed:
         return self.fallback.links(listed, seconds)
 
     def _report(self, seen: str) -> ChangeReport:
+        if self.fallback.flags:
+            return ChangeReport()
         # A folder whose repositories are trees of their own is not worth an index of everything.
         wants_index = self._is_large and not self.fallback.exclude
         words = str(self._folder), seen, "index" if wants_index else ""
