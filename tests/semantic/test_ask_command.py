@@ -136,10 +136,23 @@ def test_globs_and_types_choose_the_files_that_ripgrep_does(space):
     for words in [[flag] for flag in flags] + [rng.sample(flags, 3) for _ in range(30)]:
         paths = rng.choice([["."], ["."], ["src", "lib/src"], ["lib", "a.js"]])
         listed = space.run(programs.ripgrep(), "--files", *words, *paths).stdout.decode().split()
-        question = question_of(parse(["basket", *words]))
+        question = question_of(parse(["basket", *words]), ".", {})
         filters = {"globs": question.globs, "types": question.types, "limit": 20}
         ours = found("basket", [space.root / path for path in paths], **filters)
         assert sorted(ours) == sorted(path.removeprefix("./") for path in listed), (words, paths)
+
+
+@pytest.mark.parametrize("served", ["false", "true"])
+def test_types_are_those_of_the_users_ripgrep_config(space, tmp_path, served):
+    write_project(space, dict.fromkeys(["a.py", "b.tac", "c.vue", "d.go", "e.js"], "basket\n"))
+    lines = "--type-add=py:*.tac", "--type-add=web:*.{vue,js}", "--type-add=both:include:web,go"
+    (config := tmp_path / "config").write_text("\n".join([*lines, "--count", "--color=always"]))
+    env = {"RIPGREP_CONFIG_PATH": str(config), "HAYFORK_AUTOSTART": served}
+    for flags, names in [("-tpy", "ab"), ("-Tweb", "abd"), ("-tboth -Tgo", "ce")]:
+        paths = ask(space, "--lexical", "basket", *flags.split(), env=env)["paths"]
+        assert sorted(path[0] for path in paths) == list(names)
+    config.unlink()
+    assert ask(space, "--lexical", "basket", "-tpy", env=env)["paths"] == ["a.py"]
 
 
 def test_a_subfolder_shares_its_repositorys_index(project):

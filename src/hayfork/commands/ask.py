@@ -69,7 +69,7 @@ def _read_question() -> str:
 def _ask(options: Namespace, targets: list[Path], cwd: str) -> None:
     if options.query == parser.FROM_STDIN:
         options.query = _read_question()
-    question = parser.question_of(options)
+    question = parser.question_of(options, cwd, os.environ)
     with _bars() as show:
         answer = api.answer_in(
             question, targets, [cwd], options.index_path, partial(show, "asking")

@@ -9,7 +9,7 @@ from typing import Any
 from hayfork.system import programs
 from hayfork.system.errors import HayforkError
 from hayfork.system.names import glob_with_slashes
-from hayfork.workspace.ripgrep import builtin_types
+from hayfork.workspace.ripgrep import builtin_types, configured_types
 
 _ALTERNATIVES = re.compile(r"(?<!\\)\{([^{}]*)\}")
 _MAX_EXPANSIONS = 256
@@ -53,8 +53,8 @@ class Globs:
 class FileFilter:
     """What ripgrep's `--glob`, `--type` and `--type-not` make of a path from the root.
 
-    A type with `!` before it is a `--type-not`. `named` are the files and folders that were asked
-    about, which no glob or type can rule out.
+    A type with `!` before it is a `--type-not`, and one of the form `NAME:GLOB` defines itself.
+    `named` are the files and folders that were asked about, which no glob or type can rule out.
     """
 
     def __init__(self, globs: Sequence[str], types: Sequence[str], named: Iterable[str]) -> None:
@@ -93,8 +93,18 @@ def _exact(globs: Iterable[str]) -> Callable[[str], bool | None]:
     return lambda path: verdict(path + _END)
 
 
-def _type_globs(typed: str) -> list[str]:
-    known, name = builtin_types(programs.ripgrep_for_scan()), typed.removeprefix("!")
+def types_as_configured(types: Sequence[str], config: str) -> tuple[str, ...]:
+    """The types for a `FileFilter`, as a ripgrep config file defines them."""
+    known = configured_types(programs.ripgrep_for_scan(), config)
+    return tuple(
+        f"{typed}:{glob}" for typed in types for glob in _type_globs(typed.removeprefix("!"), known)
+    )
+
+
+def _type_globs(typed: str, known: dict[str, list[str]] | None = None) -> list[str]:
+    known, name = known or builtin_types(programs.ripgrep_for_scan()), typed.removeprefix("!")
+    if ":" in name:
+        return [typed.removesuffix(name) + name.partition(":")[2]]
     if name != "all" and name not in known:
         raise HayforkError(
             f"unrecognized file type: {name}. `rg --type-list` lists the types, "

@@ -174,8 +174,20 @@ def output_of(ripgrep: str, *args: str, stdin: bytes = b"") -> bytes:
 @functools.cache
 def builtin_types(ripgrep: str) -> dict[str, list[str]]:
     """The globs of each type that `--type` takes."""
-    lines = output_of(ripgrep, "--type-list").decode().splitlines()
-    return {name: globs.split(", ") for name, globs in (line.split(": ", 1) for line in lines)}
+    return _types_in(output_of(ripgrep, "--type-list"))
+
+
+def configured_types(ripgrep: str, config: str) -> dict[str, list[str]]:
+    """The same, with the changes that a config file makes."""
+    done = spawn.run([ripgrep, "--type-list"], env=os.environ | {"RIPGREP_CONFIG_PATH": config})
+    if done.returncode not in (0, 1):
+        raise HayforkError(f"{config}: {os.fsdecode(done.stderr).strip()}")
+    return _types_in(done.stdout)
+
+
+def _types_in(listing: bytes) -> dict[str, list[str]]:
+    rows = (line.partition(": ") for line in listing.decode().splitlines())
+    return {name: globs.split(", ") for name, _, globs in rows}
 
 
 @functools.cache

@@ -2,13 +2,15 @@
 
 import argparse
 import functools
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, NoReturn
 
 from hayfork.semantic.question import MAX_QUERY_CHARS, PROFILES, TOO_LONG, Question
 from hayfork.system.errors import HayforkError
+from hayfork.workspace.globs import types_as_configured
 from hayfork.workspace.location import StrPath, resolve, those_found
 from hayfork.workspace.text import decode
 
@@ -161,8 +163,11 @@ def targets_of(options: argparse.Namespace, cwd: str) -> tuple[list[Path], list[
     return those_found(options.paths, find)
 
 
-def question_of(options: argparse.Namespace) -> Question:
+def question_of(options: argparse.Namespace, cwd: str, env: Mapping[str, str]) -> Question:
     """The paths are filled in, and the globs made relative, once the tree is known."""
+    types = tuple(options.types)
+    if types and (config := env.get("RIPGREP_CONFIG_PATH")):
+        types = types_as_configured(types, os.path.join(cwd, config))
     return Question(
         options.query,
         (),
@@ -175,5 +180,5 @@ def question_of(options: argparse.Namespace) -> Question:
         semantic_weight=options.semantic_weight,
         lexical_weight=options.lexical_weight,
         one_per_file=options.files,
-        types=tuple(options.types),
+        types=types,
     )

@@ -96,7 +96,7 @@ class Asking:
             if options.left_out or options.query == parser.FROM_STDIN or missing:
                 raise NeedsScan("the client has more to do")
             index_path = options.index_path and os.path.join(request.cwd, options.index_path)
-            question = parser.question_of(options)
+            question = parser.question_of(options, request.cwd, request.env)
             answer = self._answer(question, targets, [request.cwd], index_path, request)
         except parser.AskHelpRequestedError as error:
             raise NeedsScan("the client prints the help") from error
