@@ -23,7 +23,6 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
@@ -32,7 +31,7 @@ import psutil
 import hayfork
 from benchmarks.timing import BenchmarkError, output_of, run
 from benchmarks.tools import HAYFORK, MB, private_mb, wait_until
-from hayfork.semantic.embedding import vectors
+from hayfork.semantic.budget import EmbeddingBudget, Ledger
 from hayfork.semantic.question import PROFILES
 from hayfork.syntax.languages import CODE, language_of
 from hayfork.system.paths import cache_folder
@@ -139,6 +138,10 @@ def measure_warm(options: argparse.Namespace) -> Figures:
     figures: Figures = {"files": report.files, "chunks": report.chunks}
     figures["index_mb"] = round(report.index_bytes / MB)
     for profile in options.profile or PROFILES:
+        if profile == "quality":  # its first question makes the next build embed the segments
+            hayfork.ask("want segments", tree, profile=profile)
+            hayfork.index_semantic(tree)
+            hayfork.stop(tree)
         # A server of its own, which remembers nothing of another profile's questions.
         with serving(tree) as server:
             hayfork.ask("load everything", tree, profile=profile)
@@ -163,11 +166,6 @@ def measure_warm(options: argparse.Namespace) -> Figures:
 
 def measure_segments(options: argparse.Namespace) -> Figures:
     """Whole builds with the model loaded, with and without segments, by turns first."""
-    passages = vectors.make_passage
-
-    def without_segments(chunk: object) -> object:
-        return replace(passages(chunk), segments=())
-
     seconds: dict[bool, list[float]] = {True: [], False: []}
     with empty_cache() as scratch:
         hayfork.start_model()
@@ -176,9 +174,8 @@ def measure_segments(options: argparse.Namespace) -> Figures:
             for segmented in sorted(seconds, reverse=number % 2 == 0):
                 shutil.rmtree(Path(cache_folder(), "embeddings"))
                 folder = scratch / f"index-{number}-{segmented}"
-                with mock.patch.object(
-                    vectors, "make_passage", passages if segmented else without_segments
-                ):
+                ledger = Ledger(wants_segments=segmented)
+                with mock.patch.object(EmbeddingBudget, "ledger", return_value=ledger):
                     began = time.perf_counter()
                     report = hayfork.index_semantic(options.tree, index_path=folder)
                     seconds[segmented].append(time.perf_counter() - began)

@@ -62,7 +62,7 @@ def seconds(action: Callable[..., object], *arguments: object) -> float:
 
 
 def throughput(embedder: Embedder, passages: list[Passage]) -> dict[str, float]:
-    """With their segments, and in batches, as an index asks for them."""
+    """With their segments, and in batches, as an index for `quality` asks for them."""
     step = embedder.batch_size
     batches = [passages[start : start + step] for start in range(0, len(passages), step)]
     spent = sum(seconds(embedder.embed_documents, batch) for batch in batches)

@@ -70,6 +70,11 @@ def test_build_that_loses_a_worker_equals_a_local_build(real_model, cluster, spa
         assert (done.returncode, done.stderr.decode()) == (0, f"hayfork: {QUESTION_NOTE}\n")
         return json.loads(done.stdout)
 
+    def want_segments():
+        env = {"HAYFORK_EMBED_PAUSED": "true"}
+        assert space.run(HAYFORK, "ask", "--profile", "quality", QUESTION, env=env).returncode == 0
+
+    want_segments()
     command = [HAYFORK, "index", "--semantic", "--cluster", cluster.address]
     with running(command, cwd=space.root, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as build:
         victim = cluster.workers[0]
@@ -91,6 +96,7 @@ def test_build_that_loses_a_worker_equals_a_local_build(real_model, cluster, spa
 
     for name in set(os.listdir(cache_folder())) - {"models"}:
         shutil.rmtree(os.path.join(cache_folder(), name))
+    want_segments()
     assert b"(180 embedded now" in space.index("--semantic").stdout
     assert answers() == from_cluster
 

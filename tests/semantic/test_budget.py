@@ -38,7 +38,6 @@ def charge(space, seconds, made):
 
 
 def folders_sent(model):
-    """Of whole passages. An endpoint is also sent each one's segments."""
     return [text.split()[0] for text in model.texts if re.search("\n(source|other)", text)]
 
 

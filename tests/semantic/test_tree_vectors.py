@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import signal
 import sqlite3
@@ -78,9 +79,55 @@ def test_vectors_are_exact_up_to_the_limit_and_codes_above(space, model, monkeyp
         hayfork.index_semantic(space.root)
         arrays = stored(space)
         assert arrays["chunk rows"].dtype == arrays["document rows"].dtype == kind
-        assert len(arrays["segment rows"]) > len(arrays["chunk rows"]) == 5
+        assert len(arrays["chunk rows"]) == 5
         assert best(space, "garage door") == best(space, "car", "quality") == "shop/garage.py"
     assert np.allclose(np.linalg.norm(arrays["chunk rows"], axis=1), 1, atol=1e-5)
+
+
+def write_many(space):
+    """More than a question embeds on the spot."""
+    write_project(space, {f"many/m{n}.py": f"straw{n}()\n" for n in range(40)})
+
+
+def segments_sent(model):
+    return sum(text.startswith("straw") and text != "straw" for text in model.texts)
+
+
+def test_segments_cost_nothing_until_quality_is_asked_for(space, model):
+    write_many(space)
+    hayfork.index_semantic(space.root)
+    assert best(space, "garage door", "balanced") == "shop/garage.py"
+    assert (segments_sent(model), len(stored(space)["segment rows"])) == (0, 0)
+
+    answer = hayfork.ask("garage door", space.root, profile="quality")
+    assert (answer.profile, answer.embedded) == ("balanced", 45)
+    assert re.search(r"0 of them have .* segments.*`hayfork index --semantic`", *answer.notes)
+    # Another profile neither waits for them nor speaks of them.
+    space.write("new.py", "fresh()\n")
+    assert (best(space, "fresh", "balanced"), segments_sent(model)) == ("new.py", 0)
+
+    assert hayfork.index_semantic(space.root).embedded == 45
+    forget_cache()
+    assert best(space, "garage door", "quality") == "shop/garage.py"
+    assert (segments_sent(model), len(stored(space)["segment keys"])) == (40, 46)
+
+
+def test_a_server_makes_the_segments_after_the_first_question_that_wants_them(space, model):
+    write_many(space)
+    hayfork.index_semantic(space.root)
+    space.serve()
+    assert "in the background" in hayfork.ask("garage", space.root, profile="quality").notes[0]
+    wait_until(lambda: len(stored(space)["segment keys"]) == 45, "their sidecar")
+    assert (best(space, "garage door", "quality"), segments_sent(model)) == ("shop/garage.py", 40)
+
+
+def test_another_index_takes_cached_segments_only_if_it_wants_them(space, model, tmp_path):
+    write_many(space)
+    hayfork.ask("garage", space.root, profile="quality", index_path=tmp_path / "other")
+    hayfork.index_semantic(space.root, index_path=tmp_path / "other")
+    hayfork.index_semantic(space.root)
+    assert not len(stored(space)["segment rows"])
+    assert (best(space, "garage door", "quality"), segments_sent(model)) == ("shop/garage.py", 40)
 
 
 def test_stored_codes_outlast_a_moment_when_the_tree_is_small(space, model, rg):
@@ -254,6 +301,16 @@ def test_the_cache_is_bounded_and_keeps_what_is_used():
     database.close()
     cache.close()
     assert (file / "cache.sqlite").stat().st_size <= 300_000
+
+
+def test_a_cache_of_the_second_version_is_kept():
+    with contextlib.closing(EmbeddingCache(IDENTITY, 1 << 20)) as cache:
+        cache.put([embedded(5)])
+        cache.close()
+        file = Path(cache_folder(), "embeddings/cache.sqlite")
+        with contextlib.closing(sqlite3.connect(file)) as database:
+            database.execute(f"PRAGMA user_version = {2 << 8 | 1}")
+        assert [each.key for each in cache.get([5])] == [5]
 
 
 @pytest.mark.parametrize("harm", ["a flipped bit", "garbage", "a newer format", "deletion"])

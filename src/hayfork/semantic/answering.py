@@ -4,7 +4,7 @@ import contextlib
 import functools
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hayfork.models.catalog import ENGLISH_ONLY
@@ -55,7 +55,8 @@ class OpenTree:
     is_first: bool  # it had no index before
     fault: str | None  # what stops the work in the background
     embedded: int = 0
-    pending: int = 0  # chunks that should get a vector
+    finished: int = 0  # of those, the ones that have segments too, if the question uses any
+    pending: int = 0  # chunks that should get a vector, or such segments
     hold: str = ""  # why they are not being embedded
 
     @property
@@ -75,6 +76,8 @@ def answer_from(
         is_late = trees[0].has_server and time.monotonic() - began > _LATE_SECONDS
         filled = [tree for tree in trees if tree.view.snapshot.catalog.paths]
         meaning = _meaning(filled, question, query, settings, notes, is_late=is_late)
+    if question.profile == "quality" and not any(tree.finished for tree in trees):
+        question = replace(question, profile="balanced")
     rank = functools.partial(search, view.snapshot, question, query, meaning)
     hits, is_reranked = None, question.rerank
     if question.rerank:
@@ -101,14 +104,15 @@ def _meaning(
     model, scores = ModelClient(settings), None
     try:
         stores = [tree.vectors(model, settings) for tree in trees]
-        coverages = _coverages(trees, stores, model, settings)
+        coverages = _coverages(trees, stores, model, settings, question.profile == "quality")
         is_unknown = query.writing != Writing.ENGLISH and stores[0].identity.name in ENGLISH_ONLY
         if is_unknown:
             notes.append(_ONLY_ENGLISH)
         if is_unknown and query.writing == Writing.OTHER_SCRIPT:
             pass  # the nearest vectors would be random
         elif any(tree.embedded for tree in trees):
-            spans = query.spans if question.profile == "quality" else ()
+            has_segments = question.profile == "quality" and any(t.finished for t in trees)
+            spans = query.spans if has_segments else ()
             vector = model.embed_query(Passage(query.text, segments=spans), MODEL_WAIT_SECONDS)
             scans = (tree.scan for tree in trees)
             scores = QueryScores(list(zip(coverages, scans, strict=True)), vector)
@@ -136,27 +140,35 @@ def _meaning(
 
 
 def _coverages(
-    trees: Sequence[OpenTree], stores: Sequence[TreeVectors], model: ModelClient, settings: Settings
-) -> list[Coverage]:
+    trees: Sequence[OpenTree], stores: Sequence[TreeVectors], model: ModelClient,
+    settings: Settings, segments: bool,
+) -> list[Coverage]:  # fmt: skip
     """Load cached vectors and embed a few missing ones. Also sets each tree's counts."""
+
+    def counted(tree: OpenTree, vectors: TreeVectors) -> Coverage:
+        coverage = vectors.coverage(catalog := tree.view.snapshot.catalog)
+        if len(coverage.lacking(segments=segments)) <= _RECALLED_ON_THE_SPOT:
+            coverage = vectors.recall_missing(catalog, segments=segments)
+        tree.embedded = coverage.embedded
+        tree.finished = coverage.finished if segments else coverage.embedded
+        tree.pending = len(vectors.pending(coverage, segments=segments))
+        return coverage
+
     coverages = []
     for tree, vectors in zip(trees, stores, strict=True):
-        coverage = vectors.coverage(catalog := tree.view.snapshot.catalog)
-        if len(coverage.missing) <= _RECALLED_ON_THE_SPOT:
-            coverage = vectors.recall_missing(catalog)
-        tree.embedded, tree.pending = coverage.embedded, len(vectors.pending(coverage))
+        if segments:
+            vectors.budget.want_segments()
+        coverages.append(counted(tree, vectors))
         tree.hold = vectors.budget.ledger().hold(settings) if tree.pending else ""
-        coverages.append(coverage)
     room = _EMBEDDED_IN_ALL_TREES
     for at, (tree, vectors) in enumerate(zip(trees, stores, strict=True)):
         is_quick = 0 < tree.pending <= min(_EMBEDDED_ON_THE_SPOT, room)
         if is_quick and not (tree.is_first or tree.view.unread or tree.hold):
             room -= tree.pending
             model.prepare(MODEL_WAIT_SECONDS if _counts(trees)[0] else _MODEL_PROBE_SECONDS)
-            urgent = ModelClient(settings, urgent=True)
-            sum(vectors.embed_within_budget(urgent, tree.view.snapshot, settings))
-            coverages[at] = coverage = vectors.recall_missing(tree.view.snapshot.catalog)
-            tree.embedded, tree.pending = coverage.embedded, len(vectors.pending(coverage))
+            urgent, snapshot = ModelClient(settings, urgent=True), tree.view.snapshot
+            sum(vectors.embed_within_budget(urgent, snapshot, settings, most=tree.pending))
+            coverages[at] = counted(tree, vectors)
     return coverages
 
 
@@ -171,7 +183,10 @@ def _note_on_vectors(trees: Sequence[OpenTree], fault: str | None) -> str:
     state = f"vectors: {embedded}/{total} chunks ({100 * embedded // total}%)"
     if fault:
         state += f", because {fault}"
-    state += "; the rest are ranked by words" if embedded else "; ranked by words alone"
+    if embedded < total:
+        state += "; the rest are ranked by words" if embedded else "; ranked by words alone"
+    if (finished := sum(tree.finished for tree in trees)) < embedded:
+        state += f"; {finished} of them have vectors for the segments that `quality` compares"
     tree = min((each for each in trees if each.pending), key=lambda each: bool(each.hold))
     if tree.hold:
         return f"{state}. {tree.hold[0].upper()}{tree.hold[1:]}"

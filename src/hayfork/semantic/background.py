@@ -139,13 +139,13 @@ class BackgroundIndexer:
         model, catalog = ModelClient(settings, unseen=True), view.snapshot.catalog
         vectors = self._searcher.vectors(model, settings)
         coverage = vectors.coverage(catalog)
-        hold = vectors.budget.ledger().hold(settings) if len(coverage.missing) else ""
+        hold = vectors.budget.ledger().hold(settings) if len(coverage.unfinished) else ""
         if (coverage, hold) == self._settled:
             return False
         vectors.recall_missing(catalog)
         vectors.save_in_turn(catalog, is_held=bool(hold))
         coverage = vectors.recall_missing(catalog)
-        embedded, chunks = coverage.embedded, len(coverage.catalog.keys)
+        embedded, chunks = coverage.finished, len(coverage.catalog.keys)
         pending = len(vectors.pending(coverage))
         self._load_fast_scan(len(catalog.whole.keys), settings, model.identity.dimensions)
         vectors.budget.record(embedded, chunks)

@@ -30,6 +30,7 @@ class Ledger:
     made: int = 0  # the vectors made in that time
     embedded: int = 0  # of the tree's chunks, when last counted
     chunks: int = 0
+    wants_segments: bool = False  # someone has asked for the `quality` profile
 
     @property
     def seconds_per_chunk(self) -> float:
@@ -73,24 +74,32 @@ class EmbeddingBudget:
 
     def ledger(self) -> Ledger:
         stored = _read(self._folder).get(self._fingerprint, self._unsaved)
-        return max(stored, self._unsaved, key=lambda each: each.spent_seconds)
+        return max(stored, self._unsaved, key=lambda one: (one.spent_seconds, one.wants_segments))
 
     def record(self, embedded: int, chunks: int, seconds: float = 0, made: int = 0) -> None:
         with _WRITING:
-            old, ledgers = self.ledger(), _read(self._folder)
-            new = replace(
-                old, spent_seconds=old.spent_seconds + seconds, made=old.made + made,
-                embedded=embedded, chunks=chunks,
-            )  # fmt: skip
-            if list(ledgers.items())[-1:] == [(self._fingerprint, new)]:
-                return
-            ledgers.pop(self._fingerprint, None)
-            stored = _Ledgers(FORMAT_VERSION, ledgers | {self._fingerprint: new})
-            try:
-                publish(self._folder / _FILE_NAME, [msgspec.json.encode(stored)])
-                self._unsaved = Ledger(new.model)
-            except OSError:
-                self._unsaved = new
+            old = self.ledger()
+            spent, made = old.spent_seconds + seconds, old.made + made
+            self._save(
+                replace(old, spent_seconds=spent, made=made, embedded=embedded, chunks=chunks)
+            )
+
+    def want_segments(self) -> None:
+        with _WRITING:
+            if not (old := self.ledger()).wants_segments:
+                self._save(replace(old, wants_segments=True))
+
+    def _save(self, new: Ledger) -> None:
+        ledgers = _read(self._folder)
+        if list(ledgers.items())[-1:] == [(self._fingerprint, new)]:
+            return
+        ledgers.pop(self._fingerprint, None)
+        stored = _Ledgers(FORMAT_VERSION, ledgers | {self._fingerprint: new})
+        try:
+            publish(self._folder / _FILE_NAME, [msgspec.json.encode(stored)])
+            self._unsaved = Ledger(new.model)
+        except OSError:
+            self._unsaved = new
 
 
 def builder_of(vectors_folder: Path) -> str:

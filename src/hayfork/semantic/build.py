@@ -64,21 +64,21 @@ def _embed_all(
     vectors = TreeVectors(
         location.vectors_folder, embedder.identity, settings.exact_chunks, settings.max_cache
     )
-    before = vectors.recall_missing(catalog).embedded
+    before = vectors.recall_missing(catalog).finished
     while len(vectors.pending(coverage := vectors.coverage(catalog))):
-        report("embedding", done := coverage.embedded, total)
+        report("embedding", done := coverage.finished, total)
         vectors.budget.record(done, total)
         for size in vectors.embed_round(embedder, view.snapshot):
             report("embedding", done := done + size, total)
         vectors.save(catalog, thrifty=True)
     vectors.save(catalog, thrifty=False)
     vectors.drop_others(keep=0)
-    vectors.budget.record(coverage.embedded, total)
+    vectors.budget.record(coverage.finished, total)
     return SemanticReport(
         files=len(catalog.paths),
         left_out=len(view.left_out()),
         chunks=total,
-        embedded=coverage.embedded - before,
+        embedded=coverage.finished - before,
         model=embedder.identity.name,
         index_bytes=sum(
             p.stat().st_size for p in location.semantic_folder.rglob("*") if p.is_file()

@@ -1,7 +1,8 @@
 """The user's cache of embeddings, by model and content, shared by every tree and branch.
 
 One SQLite file, `<cache>/embeddings/cache.sqlite`, whose `user_version` is the format's. A row's
-`data` is the float32 vector, a TQ-MSE code for each segment, then 8 bytes of XXH3 checksum.
+`data` is the float32 vector, a TQ-MSE code for each segment if those were made, then 8 bytes of
+XXH3 checksum.
 """
 
 import contextlib
@@ -28,8 +29,9 @@ from hayfork.system.sandbox import refuses_writing
 _log = logging.getLogger("hayfork")
 
 # 1: first layout.  2: the same, but with no vectors of secrets.
-FORMAT_VERSION = 2
-_USER_VERSION = FORMAT_VERSION << 8 | CODE_VERSION
+# 3: a row may have no segments. A file of version 2 is taken over as it is.
+FORMAT_VERSION = 3
+_USER_VERSION, _VERSION_2 = FORMAT_VERSION << 8 | CODE_VERSION, 2 << 8 | CODE_VERSION
 _SCHEMA = f"""
     PRAGMA auto_vacuum = FULL;
     PRAGMA journal_mode = WAL;
@@ -54,7 +56,7 @@ class Embedded:
 
     key: int
     vector: Vectors
-    segments: Codes
+    segments: Codes  # none, unless they were asked for
 
 
 class EmbeddingCache:
@@ -135,7 +137,7 @@ class EmbeddingCache:
             database = sqlite3.connect(self._path, timeout=_BUSY_SECONDS, check_same_thread=False)
         self._connection, self._inode = database, inode
         (version,) = database.execute("PRAGMA user_version").fetchone()
-        if version == 0:
+        if version in (0, _VERSION_2):
             database.executescript(_SCHEMA)
         elif version != _USER_VERSION:
             self._discard()

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -40,12 +41,20 @@ class VectorTables:
             replace(self.documents, stored=table("document")),
         )
 
-    def plus(self, embedded: Sequence[Embedded], *, coded: bool) -> "VectorTables":
-        keys = np.array([each.key for each in embedded], np.int64)
-        counts = np.array([len(each.segments) for each in embedded], np.uint16)
-        segments = Table(keys, counts, np.concatenate([each.segments for each in embedded]))
-        chunks = self._table(keys, np.stack([each.vector for each in embedded]), coded)
-        return VectorTables(self.chunks.plus(chunks), self.segments.plus(segments), self.documents)
+    def with_chunks(self, embedded: Sequence[Embedded], *, coded: bool) -> "VectorTables":
+        if not (new := _absent_from(self.chunks, embedded)):
+            return self
+        keys = np.array([each.key for each in new], np.int64)
+        table = self._table(keys, np.stack([each.vector for each in new]), coded)
+        return replace(self, chunks=self.chunks.plus(table))
+
+    def with_segments(self, embedded: Sequence[Embedded]) -> "VectorTables":
+        if not (new := [one for one in _absent_from(self.segments, embedded) if len(one.segments)]):
+            return self
+        keys = np.array([each.key for each in new], np.int64)
+        counts = np.array([len(each.segments) for each in new], np.uint16)
+        table = Table(keys, counts, np.concatenate([each.segments for each in new]))
+        return replace(self, segments=self.segments.plus(table))
 
     def with_documents(self, keys: Keys, vectors: Vectors, *, coded: bool) -> "VectorTables":
         return replace(self, documents=self.documents.plus(self._table(keys, vectors, coded)))
@@ -60,12 +69,18 @@ class VectorTables:
         return Table.of(keys, self.chunks.quantizer.encode(vectors) if coded else vectors)
 
 
+def _absent_from(stack: Stack, embedded: Sequence[Embedded]) -> list[Embedded]:
+    places = stack.locate(np.array([each.key for each in embedded], np.int64))
+    return list(compress(embedded, places == ABSENT))
+
+
 @dataclass(frozen=True, eq=False)
 class Coverage:
     """Where the tables hold the vectors of a catalog's chunks and files."""
 
     tables: VectorTables
     catalog: ChunkCatalog
+    wants_segments: bool
 
     @cached_property
     def chunk_places(self) -> Places:
@@ -79,6 +94,25 @@ class Coverage:
     @property
     def embedded(self) -> int:
         return len(self.catalog.keys) - len(self.missing)
+
+    @cached_property
+    def segment_places(self) -> Places:
+        return self.tables.segments.locate(self.catalog.keys)
+
+    @cached_property
+    def unfinished(self) -> Places:
+        """As `missing`, with the chunks that lack segments if those are wanted."""
+        if not self.wants_segments:
+            return self.missing
+        return np.flatnonzero((self.chunk_places == ABSENT) | (self.segment_places == ABSENT))
+
+    @property
+    def finished(self) -> int:
+        return len(self.catalog.keys) - len(self.unfinished)
+
+    def lacking(self, *, segments: bool) -> Places:
+        """What matters to a question, which may have no use for segments."""
+        return self.unfinished if segments else self.missing
 
     @cached_property
     def document_keys(self) -> Keys:

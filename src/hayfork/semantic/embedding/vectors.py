@@ -2,7 +2,8 @@
 
 The sidecar is `FINGERPRINT-EXACT_CHUNKS.hf`, so askers with other models leave it alone. It holds
 three tables (see `vectors.table`): "chunk", by the key of the passage; "segment", by the same
-key; and "document", by the sum of a file's keys.
+key; and "document", by the sum of a file's keys. Segments are made and kept only once the tree's
+ledger says that they are wanted.
 """
 
 import contextlib
@@ -10,6 +11,7 @@ import threading
 import time
 import weakref
 from collections.abc import Generator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +25,7 @@ from hayfork.models.vectors.sidecar import (
     open_sidecar,
     write_sidecar,
 )
-from hayfork.models.vectors.table import Places
+from hayfork.models.vectors.table import ABSENT, Places
 from hayfork.semantic.budget import EmbeddingBudget
 from hayfork.semantic.chunking.passages import make_passage
 from hayfork.semantic.embedding.cache import Embedded, EmbeddingCache
@@ -75,7 +77,7 @@ class TreeVectors:
         weakref.finalize(self, self._cache.close)
         self._tables = VectorTables.empty(self._quantizer)
         self._coverages: list[Coverage] = []
-        self._recalled = weakref.WeakKeyDictionary[ChunkCatalog, object]()
+        self._recalled = weakref.WeakKeyDictionary[ChunkCatalog, tuple[object, bool]]()
         self._stamp: tuple[int, ...] | None = None
         self._coded = False
         self._refused: dict[int, str] = {}  # why, by key; replaced, never changed
@@ -83,6 +85,7 @@ class TreeVectors:
         self._lock = threading.RLock()
 
     def coverage(self, catalog: ChunkCatalog) -> Coverage:
+        wants_segments = self.budget.ledger().wants_segments
         with self._lock:
             was_coded, self._coded = self._coded, len(catalog.whole.keys) > self._exact_chunks
             if self._coded and not was_coded:
@@ -94,28 +97,32 @@ class TreeVectors:
             known = [
                 each
                 for each in self._coverages[-_REMEMBERED_CATALOGS:]
-                if each.tables is self._tables and each.catalog.whole is catalog.whole
+                if each.tables is self._tables
+                and each.catalog.whole is catalog.whole
+                and each.wants_segments == wants_segments
             ]
             if not (found := next((each for each in known if each.catalog is catalog), None)):
-                self._coverages = [*known, found := Coverage(self._tables, catalog)]
+                self._coverages = [*known, found := Coverage(self._tables, catalog, wants_segments)]
             return found
 
-    def recall_missing(self, catalog: ChunkCatalog) -> Coverage:
+    def recall_missing(self, catalog: ChunkCatalog, *, segments: bool = True) -> Coverage:
         """Take from the cache whatever is missing, unless that has just been tried."""
         if time.monotonic() - self._refused_at > _REFUSAL_SECONDS:
             self._refused = {}
         while True:  # again if the sidecar is replaced meanwhile, which drops what was added
             coverage = self.coverage(catalog)
-            if self._recalled.get(catalog, ()) is coverage.tables.chunks.stored:
+            stored, thorough = coverage.tables.chunks.stored, segments and coverage.wants_segments
+            if self._recalled.get(catalog) in ((stored, thorough), (stored, True)):
                 return coverage
-            self._recall(sorted(set(catalog.keys[coverage.missing].tolist())))
+            keys = catalog.keys[coverage.lacking(segments=segments)]
+            self._recall(sorted(set(keys.tolist())), coverage.wants_segments)
             self._add_documents(catalog)
-            self._recalled[catalog] = coverage.tables.chunks.stored
+            self._recalled[catalog] = stored, thorough
 
-    def pending(self, coverage: Coverage) -> Places:
-        """The chunks that lack a vector, less those that the model has lately refused."""
-        missing = coverage.missing
-        return missing[~np.isin(coverage.catalog.keys[missing], list(self._refused))]
+    def pending(self, coverage: Coverage, *, segments: bool = True) -> Places:
+        """The chunks that are to be embedded, less those that the model has lately refused."""
+        places = coverage.lacking(segments=segments)
+        return places[~np.isin(coverage.catalog.keys[places], list(self._refused))]
 
     def refusals(self, coverage: Coverage, snapshot: ChunkSnapshot) -> tuple[str, ...]:
         """A note that names the chunks that the model refused, if there are any."""
@@ -133,12 +140,13 @@ class TreeVectors:
         )
 
     def embed_within_budget(
-        self, model: ModelClient, snapshot: ChunkSnapshot, settings: Settings, first: Paths = ()
-    ) -> Generator[int]:
+        self, model: ModelClient, snapshot: ChunkSnapshot, settings: Settings, first: Paths = (),
+        most: int | None = None,
+    ) -> Generator[int]:  # fmt: skip
         """`embed_round`, charged to the tree. It ends where the budget does."""
         catalog = snapshot.catalog
-        embedded, chunks = self.coverage(catalog).embedded, len(catalog.keys)
-        most = self.budget.ledger().affordable(settings, chunks)
+        embedded, chunks = self.coverage(catalog).finished, len(catalog.keys)
+        most = self.budget.ledger().affordable(settings, most or chunks)
         spent, own = model.spent_seconds, time.thread_time()
         with contextlib.closing(self.embed_round(model, snapshot, first, most)) as batches:
             for size in batches:
@@ -161,7 +169,9 @@ class TreeVectors:
         assert embedder.identity == self.identity
         catalog, step = snapshot.catalog, embedder.batch_size
         size = max(_LEAST_ROUND_CHUNKS, len(catalog.keys) // _ROUNDS_PER_TREE, step)
-        places = _most_useful_first(catalog, self.pending(self.coverage(catalog)), first)
+        coverage = self.coverage(catalog)
+        places, segments = self.pending(coverage), coverage.wants_segments
+        places = _most_useful_first(coverage, places, first)
         places = places[: size if most is None else min(size, most)]
         place_of = dict(zip(catalog.keys[places].tolist(), places.tolist(), strict=True))
         keys = list(place_of)
@@ -169,10 +179,13 @@ class TreeVectors:
             for start in range(0, len(keys), step):
                 batch = keys[start : start + step]
                 # Another worktree's server may have got there first.
-                found = self._recall(batch)
+                found = self._recall(batch, segments)
                 if wanted := [key for key in batch if key not in found]:
                     chunks = snapshot.chunks(catalog.ids[[place_of[key] for key in wanted]])
-                    self._keep(wanted, embedder.embed_documents(list(map(make_passage, chunks))))
+                    passages = list(map(make_passage, chunks))
+                    if not segments:
+                        passages = [replace(each, segments=()) for each in passages]
+                    self._keep(wanted, embedder.embed_documents(passages), segments)
                 yield len(batch)
         finally:
             self._add_documents(catalog)
@@ -213,23 +226,27 @@ class TreeVectors:
         if table and table.is_coded != self._coded:
             return True
         stored = len(table.keys) if table else 0
-        unsaved = int((coverage.chunk_places >= stored).sum())
+        is_unsaved = coverage.chunk_places >= stored
+        if coverage.tables.segments.added:
+            segments = coverage.tables.segments.stored
+            is_unsaved |= coverage.segment_places >= (len(segments.keys) if segments else 0)
+        unsaved = int(is_unsaved.sum())
         if not thrifty:
             return bool(unsaved) or stored > coverage.embedded
         if not is_held and len(self.pending(self.coverage(catalog))):
             return unsaved > max(stored // _FILLING_SHARE, _FILLING_CHUNKS)
         return max(unsaved, stored - coverage.embedded) > stored // _FINISHED_SHARE
 
-    def _recall(self, keys: Sequence[int]) -> set[int]:
-        """Add what the cache has of these, and return the keys that it had."""
+    def _recall(self, keys: Sequence[int], segments: bool) -> set[int]:
+        """Add what the cache has of these, and return the keys that need no more."""
         found: set[int] = set()
         for start in range(0, len(keys), _RECALLED_AT_ONCE):
             embedded = self._cache.get(keys[start : start + _RECALLED_AT_ONCE])
-            self._add(embedded)
-            found.update(each.key for each in embedded)
+            self._add(embedded, segments)
+            found.update(each.key for each in embedded if len(each.segments) or not segments)
         return found
 
-    def _keep(self, keys: Sequence[int], embeddings: Sequence[Embedding]) -> None:
+    def _keep(self, keys: Sequence[int], embeddings: Sequence[Embedding], segments: bool) -> None:
         embedded = []
         for key, made in zip(keys, embeddings, strict=True):
             if made.refusal:
@@ -239,12 +256,12 @@ class TreeVectors:
             else:
                 embedded.append(Embedded(key, made.vector, self._quantizer.encode(made.segments)))
         self._cache.put(embedded)
-        self._add(embedded)
+        self._add(embedded, segments)
 
-    def _add(self, embedded: Sequence[Embedded]) -> None:
-        if embedded:
-            with self._lock:
-                self._tables = self._tables.plus(embedded, coded=self._coded)
+    def _add(self, embedded: Sequence[Embedded], segments: bool) -> None:
+        with self._lock:
+            tables = self._tables.with_chunks(embedded, coded=self._coded)
+            self._tables = tables.with_segments(embedded) if segments else tables
 
     def _add_documents(self, catalog: ChunkCatalog) -> None:
         """For each file whose chunks all have vectors."""
@@ -264,8 +281,11 @@ class TreeVectors:
         self._tables = self._tables.with_stored(arrays)
 
 
-def _most_useful_first(catalog: ChunkCatalog, places: Places, first: Paths) -> Places:
-    """By the kind of file, and then what was read last. The paths asked about come before all."""
+def _most_useful_first(coverage: Coverage, places: Places, first: Paths) -> Places:
+    """Chunks with no vector at all; of those the paths asked about; then by the kind of file, and
+    then what was read last."""
+    catalog, has_vector = coverage.catalog, coverage.chunk_places[places] != ABSENT
     is_elsewhere = ~np.array(list(map(within(*first), catalog.paths)), np.bool_)
     files = catalog.files[places]
-    return places[np.lexsort((-places, _TURN_OF_ROLE[catalog.roles[files]], is_elsewhere[files]))]
+    turns = _TURN_OF_ROLE[catalog.roles[files]]
+    return places[np.lexsort((-places, turns, is_elsewhere[files], has_vector))]
