@@ -4,9 +4,11 @@ NumPy picks the paths that share most of the words' trigrams, and RapidFuzz scor
 """
 
 import functools
+import heapq
 import os
 import re
 import unicodedata
+from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
@@ -21,10 +23,13 @@ from hayfork.workspace.roles import is_side_code
 MAX_QUERY_CHARS, MAX_WORDS = 500, 32
 _BATCH_PATHS = 150
 _MIN_NEAR_SCORE = 0.5
-_TRIGRAM_BITS = 32
+_CODES = 40  # that letters are reduced to, so that a trigram fits 16 bits
+_PLAIN = b"\0abcdefghijklmnopqrstuvwxyz0123456789"
+_SMALL_CODES = bytes(_PLAIN.index(n) if n in _PLAIN else n % (_CODES - 1) + 1 for n in range(256))
 _SHORT_CHARS = 8
 _SEPARATORS = bytes(byte for byte in range(1, 128) if not chr(byte).isalnum())
 _WORD = re.compile(r"[^\W_]+")
+_STEM = re.compile(rb"(?:[^\0/]*+/)*+\.*+([^.\0]*+)[^\0]*+\0")
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 # How well a word fits, by whether it starts where a part of the path does and ends where one does.
 _FIT = {(True, True): 1.0, (True, False): 0.8, (False, True): 0.55, (False, False): 0.45}
@@ -47,24 +52,37 @@ def query_words(query: str) -> list[Words]:
     return readings if is_camel else readings[:1]
 
 
-def match_paths(readings: Sequence[Words], listing: bytes) -> Iterator[tuple[str, bool]]:
-    """Paths, each with whether it has every word or only most. The best of each sort come first.
+def match_paths(readings: Sequence[Words], listing: bytes) -> Iterator[str]:
+    """The paths that have every word, the best first. Each in `listing` is followed by a NUL.
 
-    Each path in `listing` is followed by a NUL. Candidates are judged a batch at a time, so the
-    first results are the same however many are taken.
+    Candidates are judged a batch at a time, so the first results are the same however many are
+    taken.
     """
-    table = _table(listing)
-    for batch in table.candidates(readings):
-        scored = []
-        for index in batch:
-            path = _Path(os.fsdecode(table.paths[index]))
-            is_whole, score = max(path.score(words) for words in readings)
-            if is_whole or score > _MIN_NEAR_SCORE:
-                score -= _SIDE_CODE_COST if is_side_code(path.text) else 0
-                scored.append((not is_whole, -score, len(path.text), path.text))
-        yield from ((text, not is_near) for is_near, _, _, text in sorted(scored))
-        if sum(not is_near for is_near, *_ in scored) < _BATCH_PATHS // 2:
+    for batch in _table(listing).candidates(readings):
+        scores = {
+            path: score for path in batch if (score := _Path(path).score(readings, needs_all=True))
+        }
+        yield from _best_first(scores)
+        if len(scores) < _BATCH_PATHS // 2:
             return
+
+
+def near_paths(readings: Sequence[Words], listing: bytes) -> Iterator[str]:
+    """The paths that have most of the words, the best first."""
+    batch = next(_table(listing).candidates(readings))
+    scores = {path: _Path(path).score(readings, needs_all=False) for path in batch}
+    return _best_first({path: score for path, score in scores.items() if score > _MIN_NEAR_SCORE})
+
+
+def _best_first(scores: dict[str, float]) -> Iterator[str]:
+    """`is_side_code` takes as long as the scoring, so it is asked only as a path comes up."""
+    pending = sorted((-score, len(path), path, False) for path, score in scores.items())
+    while pending:
+        cost, length, path, is_final = heapq.heappop(pending)
+        if is_final or not is_side_code(path):
+            yield path
+        else:
+            heapq.heappush(pending, (cost + _SIDE_CODE_COST, length, path, True))
 
 
 class _Table:
@@ -72,174 +90,180 @@ class _Table:
 
     def __init__(self, listing: bytes) -> None:
         # ripgrep's order varies, and would decide between equals.
+        self.listing = listing
         self.paths = sorted(listing.split(b"\0")[:-1])
         folded = (path if path.isascii() else _folded_bytes(path) for path in self.paths)
         listing = b"\0".join([*folded, b""]).lower()
-        letters = np.frombuffer(listing.translate(None, _SEPARATORS) + b"\0\0", np.uint8)
-        self._ends = np.flatnonzero(letters[:-2] == 0)
-        self._starts = np.concatenate(([0], self._ends[:-1] + 1))
-        self._trigrams = _trigrams(letters)
-        self._listing = listing
-
-    @functools.cached_property
-    def _short_stems(self) -> dict[int, dict[bytes, list[int]]]:
-        """By their length, the short names of files, each with the paths that have it."""
-        names = self._listing.translate(None, _SEPARATORS.translate(None, b"./")).split(b"\0")
-        stems: dict[int, dict[bytes, list[int]]] = {n: {} for n in range(_SHORT_CHARS + 2)}
-        for index, name in enumerate(names[:-1]):
-            stem = name.rpartition(b"/")[2].lstrip(b".").partition(b".")[0]
-            if len(stem) in stems:
-                stems[len(stem)].setdefault(stem, []).append(index)
-        return stems
+        letters = listing.translate(None, _SEPARATORS)
+        self._lengths = np.diff(np.flatnonzero(np.frombuffer(letters, np.uint8) == 0), prepend=-1)
+        # An inverted index: the paths with trigram `t` are `_holders[_starts[t] : _starts[t + 1]]`.
+        trigrams = _trigrams(letters + b"\0\0")
+        owners = np.repeat(np.arange(len(self.paths), dtype=np.int32), self._lengths)
+        self._holders = owners[trigrams.argsort(kind="stable")]
+        self._starts = np.append(0, np.bincount(trigrams, minlength=1 << 16).cumsum())
+        self._alphabet = [b"", *(bytes([each]) for each in range(256) if each in letters)]
+        self._stems: dict[bytes, list[int]] = {}  # the paths by the short names of their files
+        names = listing.translate(None, _SEPARATORS.translate(None, b"./"))
+        for index, stem in enumerate(_STEM.findall(names)):
+            if len(stem) <= _SHORT_CHARS + 1:
+                self._stems.setdefault(stem, []).append(index)
 
     def _named_nearly(self, word: bytes) -> list[int]:
-        found = []
-        for length in range(len(word) - 1, len(word) + 2):
-            stems = self._short_stems[length]
-            for stem, _, _ in process.extract(
-                word, stems.keys(), scorer=OSA.distance, score_cutoff=1, limit=None
-            ):
-                found += stems[stem]
-        return found
+        """The paths whose file's name is the word, with at most one typo."""
+        spellings = []
+        for at in range(len(word) + 1):
+            head, tail = word[:at], word[at:]
+            spellings.append(head + tail[:2][::-1] + tail[2:])
+            spellings += [head + new + rest for rest in (tail, tail[1:]) for new in self._alphabet]
+        return [index for stem in self._stems.keys() & spellings for index in self._stems[stem]]
 
-    def candidates(self, readings: Sequence[Words]) -> Iterator[Sequence[int]]:
+    def candidates(self, readings: Sequence[Words]) -> Iterator[list[str]]:
         """Batches of paths, the likeliest batch first."""
         if len(self.paths) <= _BATCH_PATHS:
-            yield range(len(self.paths))
+            yield list(map(os.fsdecode, self.paths))
             return
         demerits = -self._merits(readings)
         order = np.argpartition(demerits, _BATCH_PATHS)
-        yield order[:_BATCH_PATHS].tolist()
-        rest = sorted(order[_BATCH_PATHS:].tolist(), key=demerits.tolist().__getitem__)
-        yield from (rest[at : at + _BATCH_PATHS] for at in range(0, len(rest), _BATCH_PATHS))
+        for at in range(0, len(order), _BATCH_PATHS):
+            if at == _BATCH_PATHS:  # few searches get this far
+                order[at:] = order[at:][demerits[order[at:]].argsort(kind="stable")]
+            yield [os.fsdecode(self.paths[each]) for each in order[at : at + _BATCH_PATHS].tolist()]
 
     def _merits(self, readings: Sequence[Words]) -> NDArray[np.float32]:
         words = list(dict.fromkeys(word.encode() for words in readings for word in words))
-        merits = np.zeros(len(self.paths), np.float32)
-        bits = np.zeros(1 << 16, np.uint32)
-        masks = []
-        step = 0
+        merits = self._lengths * np.float32(-0.001)
         for word in words:
-            mask = 0
-            for codes in _codes(word):
-                bit = 1 << step % _TRIGRAM_BITS
-                bits[codes] |= np.uint32(bit)
-                mask, step = mask | bit, step + 1
-            masks.append(mask)
-        held = np.bitwise_or.reduceat(bits.take(self._trigrams), self._starts)
+            ranges = _codes(word)
+            for first, end in ranges:
+                holders = self._holders[self._starts[first] : self._starts[end]]
+                merits[holders] += min(len(word), 6) / len(ranges)
         joined = "".join(readings[0]).encode()
-        for word, mask in zip(words, masks, strict=True):
-            share = np.bitwise_count(held & np.uint32(mask)) / np.float32(mask.bit_count())
-            merits += share * min(len(word), 6)
         # A typo can spoil every trigram of a short name.
         for word in dict.fromkeys([*words[:4], joined, joined[:-1]]):
             if 3 <= len(word) <= _SHORT_CHARS:
                 merits[self._named_nearly(word)] += len(word) / 2
-        merits -= (self._ends - self._starts) / np.float32(1000)
         return merits
 
 
-@functools.lru_cache(maxsize=2)
+_latest: deque[_Table] = deque(maxlen=2)
+
+
 def _table(listing: bytes) -> _Table:
-    return _Table(listing)
+    """Listings are compared, since to hash one takes far longer."""
+    for table in list(_latest):
+        if table.listing == listing:
+            return table
+    _latest.append(table := _Table(listing))
+    return table
 
 
-def _trigrams(letters: NDArray[np.uint8]) -> NDArray[np.uint16]:
+def _trigrams(letters: bytes) -> NDArray[np.uint16]:
     """A number for the three bytes at each place. In ASCII, it tells nearly all of them apart."""
-    small = _SMALL_CODES.take(letters)
-    return small[:-2] * np.uint16(1600) + small[1:-1] * np.uint16(40) + small[2:]
+    small = np.frombuffer(letters.translate(_SMALL_CODES), np.uint8).astype(np.uint16)
+    return small[:-2] * np.uint16(_CODES**2) + small[1:-1] * np.uint16(_CODES) + small[2:]
 
 
-def _small_codes() -> NDArray[np.uint16]:
-    codes = np.arange(256, dtype=np.uint16) % 39 + 1
-    codes[list(b"\0abcdefghijklmnopqrstuvwxyz0123456789")] = range(37)
-    return codes
-
-
-_SMALL_CODES = _small_codes()
-
-
-def _codes(word: bytes) -> list[slice]:
+def _codes(word: bytes) -> list[tuple[int, int]]:
     """For each trigram of a word, its range of codes. A shorter word matches many trigrams."""
-    starts = _trigrams(np.frombuffer(word.ljust(3, b"\0"), np.uint8)).tolist()
-    return [slice(start, start + 40 ** max(3 - len(word), 0)) for start in starts]
+    starts = _trigrams(word.ljust(3, b"\0")).tolist()
+    return [(start, start + _CODES ** max(3 - len(word), 0)) for start in starts]
 
 
 class _Path:
+    """Its letters, and where its parts start. A set of letters is a bitmap."""
+
     def __init__(self, text: str) -> None:
-        self.text = text
         folder, _, name = _unaccented(text).rpartition("/")
         stem, dot, extension = name.lstrip(".").rpartition(".")
-        groups = [folder, stem, extension] if dot else [folder, extension, ""]
-        parts = [[part.casefold() for part in _PART.findall(group)] for group in groups]
-        self._parts = [part for group in parts for part in group]
+        above, own = _parts(folder), _parts(stem if dot else extension)
+        self._parts = above + own + _parts(extension if dot else "")
         self._letters = "".join(self._parts)
         self._cuts = [0, *accumulate(map(len, self._parts))]
-        self._stem = range(self._cuts[len(parts[0])], self._cuts[len(parts[0]) + len(parts[1])])
+        self._stem = _span(self._cuts[len(above)], self._cuts[len(above) + len(own)])
 
-    def score(self, words: Words) -> tuple[bool, float]:
-        """Whether it has every word, and how well they fit."""
-        covered: set[int] = set()
-        fits = {}
-        for at, word in sorted(enumerate(words), key=lambda each: -len(each[1])):
-            fits[at] = self._fit(word, covered)
-        score = sum(fits[at] * len(word) for at, word in enumerate(words)) / sum(map(len, words))
-        score += _NAME_WEIGHT * len(covered.intersection(self._stem)) / (len(self._stem) or 1)
-        score += _PATH_WEIGHT * len(covered) / (len(self._letters) or 1)
-        return all(fits.values()), score
+    def score(self, readings: Sequence[Words], *, needs_all: bool) -> float:
+        """How well the words fit. With `needs_all`, it is 0 if one does not."""
+        return max(self._score(words, needs_all) for words in readings)
 
-    def _fit(self, word: str, covered: set[int]) -> float:
-        """Also adds the letters that the word stands for to `covered`."""
-        choices = [(0.0, range(0))]
-        at = -1
+    def _score(self, words: Words, needs_all: bool) -> float:
+        covered, total = 0, 0.0
+        for word in sorted(words, key=len, reverse=True):
+            fit, span = self._fit(word, covered)
+            if needs_all and not fit:
+                return 0
+            covered, total = covered | span, total + fit * len(word)
+        in_name = (covered & self._stem).bit_count() / (self._stem.bit_count() or 1)
+        in_path = covered.bit_count() / (len(self._letters) or 1)
+        return total / sum(map(len, words)) + _NAME_WEIGHT * in_name + _PATH_WEIGHT * in_path
+
+    def _fit(self, word: str, covered: int) -> tuple[float, int]:
+        """How well it fits, and the letters that it stands for. Covered ones count for half."""
+        choices, at, is_exact = [], -1, False
         while (at := self._letters.find(word, at + 1)) >= 0:
             end = at + len(word)
-            choices.append((_FIT[at in self._cuts, end in self._cuts], range(at, end)))
-        if len(word) >= 3 and not any(
-            fit == 1 and covered.isdisjoint(span) for fit, span in choices
-        ):
+            fit, span = _FIT[at in self._cuts, end in self._cuts], _span(at, end)
+            choices.append((fit, span))
+            is_exact = is_exact or (fit == 1 and not span & covered)
+        if len(word) >= 3 and not is_exact:
             choices += self._with_typos(word)
+        best = 0.0, False, 0
+        for fit, span in choices:
+            is_in_name = bool(self._stem >> span.bit_length() - 1 & 1)
+            merit = fit / 2 if span & covered else fit, is_in_name
+            if merit > best[:2]:
+                best = *merit, span
+        return (best[0], best[2]) if choices else self._in_any_order(word)
 
-        def merit(choice: tuple[float, range]) -> tuple[float, bool]:
-            fit, span = choice
-            is_in_name = bool(span) and span[-1] in self._stem
-            return fit if covered.isdisjoint(span) else fit / 2, is_in_name
-
-        best = max(choices, key=merit)
-        fit, pieces = (merit(best)[0], [best[1]]) if best[0] else self._in_any_order(word)
-        covered.update(*pieces)
-        return fit
-
-    def _with_typos(self, word: str) -> list[tuple[float, range]]:
-        allowed, cuts = 2 if len(word) >= 9 else 1, set(self._cuts)
+    def _with_typos(self, word: str) -> list[tuple[float, int]]:
+        allowed = 2 if len(word) >= 9 else 1
+        if not any(map(self._letters.__contains__, _pieces(word, allowed))):
+            return []
+        cuts = set(self._cuts)
         lengths = range(len(word) - allowed, len(word) + allowed + 1)
-        spans = [range(at, at + n) for at in self._cuts for n in lengths if at + n in cuts]
-        texts = [self._letters[span.start : span.stop] for span in spans]
+        spans = [(at, at + n) for at in self._cuts for n in lengths if at + n in cuts]
+        texts = [self._letters[start:end] for start, end in spans]
         found = process.extract(word, texts, scorer=OSA.distance, score_cutoff=allowed)
         return [
-            (_TYPO_FIT - edits * max(_TYPO_COST, 1 / len(word)), spans[at])
+            (_TYPO_FIT - edits * max(_TYPO_COST, 1 / len(word)), _span(*spans[at]))
             for _, edits, at in found
             if edits
         ]
 
-    def _in_any_order(self, word: str) -> tuple[float, list[range]]:
+    def _in_any_order(self, word: str) -> tuple[float, int]:
         """How well and from which parts a word is made, as `modeluser` is from `user/model`.
 
         Parts are taken off both ends, and what is left may be one with a typo.
         """
-        pieces: list[range] = []
-        unused = dict(enumerate(self._parts))
+        if not (word.startswith(self._parts) or word.endswith(self._parts)):
+            return 0, 0
+        taken, unused = 0, dict(enumerate(self._parts))
         for has, without in (str.startswith, str.removeprefix), (str.endswith, str.removesuffix):
             while fitting := [(len(part), at) for at, part in unused.items() if has(word, part)]:
                 _, at = max(fitting)
-                pieces.append(range(self._cuts[at], self._cuts[at + 1]))
+                taken |= _span(self._cuts[at], self._cuts[at + 1])
                 word = without(word, unused.pop(at))
         if not word:
-            return _TYPO_FIT, pieces
-        for fit, span in self._with_typos(word) if pieces and len(word) > 3 else ():
-            if not any(piece.start in span for piece in pieces):
-                return fit, [*pieces, span]
-        return 0, []
+            return _TYPO_FIT, taken
+        for fit, span in self._with_typos(word) if len(word) > 3 else ():
+            if not span & taken:
+                return fit, span | taken
+        return 0, 0
+
+
+@functools.lru_cache(1024)  # candidates share folders and extensions
+def _parts(text: str) -> Words:
+    return tuple(map(str.casefold, _PART.findall(text)))
+
+
+@functools.lru_cache(1024)
+def _pieces(word: str, typos: int) -> Words:
+    """One of these outlasts that many typos. The gaps between them allow for swapped letters."""
+    step = (len(word) + 1) // (typos + 1)
+    return tuple(word[at * step : (at + 1) * step - 1] for at in range(typos + 1))
+
+
+def _span(start: int, end: int) -> int:
+    return (1 << end) - (1 << start)
 
 
 def _unaccented(text: str) -> str:

@@ -161,21 +161,21 @@ class Search(Work):
 
     def paths(self, words: str, limit: int) -> list[str]:
         """The best first."""
-        from hayfork.navigation.paths import match_paths, query_words  # which loads NumPy
+        from hayfork.navigation import paths  # which loads NumPy
 
-        readings = query_words(words)
+        readings = paths.query_words(words)
         self.files.require_paths(". Quote several words, as in 'user model'")
+        listing = self.files.listing()
         matches: dict[str, None] = {}
-        near: dict[str, None] = {}
-        for path, is_whole in match_paths(readings, self.files.listing()):
+        for path in paths.match_paths(readings, listing):
             self.files.check()
             if len(matches) == limit and path not in matches:
-                self.has_more_paths = is_whole
+                self.has_more_paths = True
                 break
-            (matches if is_whole else near)[path] = None
+            matches[path] = None
         if not matches:
             self.notes.append(f"no file path matches {words.strip()}")
-            self.suggestions = list(near)[:MAX_SUGGESTIONS]
+            self.suggestions = list(islice(paths.near_paths(readings, listing), MAX_SUGGESTIONS))
         return list(matches)
 
     def remarks(self, how_to_narrow: str, how_to_widen: str) -> list[str]:
