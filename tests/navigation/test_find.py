@@ -63,3 +63,11 @@ def test_an_empty_folder(tmp_path):
     assert hayfork.find_files("anything", cwd=tmp_path) == hayfork.Found(
         (), notes=("no file path matches anything",)
     )
+
+
+@pytest.mark.parametrize(("word", "index"), [("fair", 4), ("controller", 1)])
+def test_a_typo_may_be_anywhere_in_a_word(tree, word, index):
+    for at in range(len(word)):
+        head, tail = word[:at], word[at:]
+        for rest in (tail[1:], f"x{tail}", f"x{tail[1:]}", tail[:2][::-1] + tail[2:]):
+            assert PATHS[index] in hayfork.find_files(head + rest, cwd=tree).results

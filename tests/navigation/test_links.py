@@ -6,6 +6,7 @@ import pytest
 from workspace import HAYFORK
 
 import hayfork
+from hayfork.navigation import work
 
 STORES = """\
 class Store:
@@ -230,3 +231,16 @@ def test_no_import_leads_into_an_excluded_file(space):
     with hayfork.Backend(space.root, content_exclude=["vault/"]) as backend:
         assert backend.symbols("definitions", "Own.hunter").entries[0].path == "a.py"
         assert "Base.hunter" not in backend.symbols("references", "Own.hunter").text
+
+
+def test_a_common_name_is_followed_last_and_named_if_it_is_cut_short(space, monkeypatch):
+    space.write(
+        "a.py", "def leaf(): ...\ndef run(): leaf()\ndef rare(): leaf()\ndef top(): rare()\n"
+    )
+    for number in range(200):
+        space.write(f"many/{number}.py", "from a import run\ndef go(): run()\n")
+    monkeypatch.setattr(work, "MAX_WORK", 400_000)
+    found = hayfork.find_callers("leaf", cwd=space.root, levels=2)
+    assert rows(found)[-2:] == [(1, "rare", "sure"), (2, "top", "sure")]
+    assert found.notes[0] == "too much to parse, so callers of run may be missing"
+    assert not found.complete

@@ -108,7 +108,7 @@ def test_a_missing_or_binary_file_raises(space):
         hayfork.outline("binary.py", cwd=space.root)
 
 
-@pytest.mark.parametrize(("bound", "value"), [("MAX_WORK", 5000), ("MAX_SECONDS", -1)])
+@pytest.mark.parametrize(("bound", "value"), [("MAX_WORK", 5000), ("MAX_SECONDS", 1e-9)])
 def test_past_the_bound_no_part_passes_for_the_whole(backend, space, monkeypatch, bound, value):
     monkeypatch.setattr(work, bound, value)
     for number in range(40):

@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 
 import hayfork
+from hayfork.navigation import work
+from hayfork.navigation.files import Files
 from hayfork.syntax import parsing
 
 MARK = re.compile(r"(?:#|//) (sure|indirect|maybe|name|other|kept)$")
@@ -88,3 +90,38 @@ def test_files_that_cannot_see_a_private_symbol_are_counted(tmp_path):
     assert {each.path for each in found.results} == {"p00/a.go"}
     assert found.notes[0].startswith("left out 11 files with another symbol")
     assert len(hayfork.find_references("T0.run", cwd=tmp_path, others=True).results) == 24
+
+
+def test_only_the_packages_of_a_private_name_are_read(tmp_path):
+    code = "package p\ntype T struct{}\nfunc (t T) run() { t.run() }\n"
+    write(tmp_path, {"a/a.go": code, "b/a.go": code})
+    write(tmp_path, {f"a/{n}/a.go": code.replace("T", f"T{n}") for n in range(12)})
+    found = hayfork.find_references("T.run", cwd=tmp_path)
+    assert {each.path for each in found.results} == {"a/a.go", "b/a.go"}
+    assert found.notes[0].startswith("left out 12 files with another symbol")
+
+
+def test_public_java_classes_are_found_without_a_search_for_each(tmp_path, monkeypatch):
+    write(tmp_path, {
+        f"C{n}.java":
+            f"package p{n};\nimport p{n + 1}.C{n + 1};\npublic class C{n} extends C{n + 1} {{}}\n"
+        for n in range(9)
+    })  # fmt: skip
+    write(tmp_path, {
+        "C9.java": "package p9;\npublic class C9 { public void run() {} }\n",
+        "Main.java": "import p0.C0;\nclass Main { void go(C0 c) { c.run(); } }\n",
+    })  # fmt: skip
+    monkeypatch.delattr(Files, "with_match")
+    found = hayfork.find_references("C9.run", cwd=tmp_path)
+    assert [each.match for each in found.results] == ["sure", "sure"]
+
+
+def test_past_the_limit_the_files_that_name_the_owner_are_resolved(tmp_path, monkeypatch):
+    write(tmp_path, {f"a{n}.py": "def go(each):\n    each.run()\n" for n in range(200)})
+    write(tmp_path, {"job.py": "class Job:\n    def run(self): ...\n"})
+    write(tmp_path, {"z.py": "from job import Job\nJob().run()\n"})
+    monkeypatch.setattr(work, "MAX_WORK", 300_000)
+    found = hayfork.find_references("Job.run", cwd=tmp_path)
+    assert [each.path for each in found.results if each.sure] == ["job.py", "z.py"]
+    assert (len(found.results), found.results[-1].kind) == (202, "unparsed")
+    assert re.fullmatch(r"too much to parse, so in \d+ files .*exhaustive=True", found.notes[0])

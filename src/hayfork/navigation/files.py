@@ -121,11 +121,17 @@ class Files:
             if regex := "|".join(
                 "".join(f"\\x{byte:02x}" for byte in each) for each in sorted(spellings)
             ):
-                names += b"".join(os.fsencode(path) + b"\0" for path in self.with_match(regex))
+                others = self.with_match(regex, as_bytes=True)
+                names += b"".join(os.fsencode(path) + b"\0" for path in others)
         return self._sorted(names)
 
-    def with_match(self, regex: str) -> list[str]:
-        flags = ["--files-with-matches", "--no-fixed-strings", "--no-unicode"]
+    def with_match(self, regex: str, *, as_bytes: bool = False) -> list[str]:
+        """`as_bytes` also matches what is not UTF-8, but the server leaves that to ripgrep."""
+        flags = [
+            "--files-with-matches",
+            "--no-fixed-strings",
+            *(["--no-unicode"] if as_bytes else []),
+        ]
         return self._sorted(self._run([*flags, f"--regexp={regex}"]))
 
     def lines_with(self, word: str, most: int) -> dict[str, list[bytes]]:

@@ -15,11 +15,10 @@ from hayfork.navigation.git import Repository
 from hayfork.navigation.links import Caller, Links
 from hayfork.navigation.names import Name
 from hayfork.navigation.records import Link, Match
-from hayfork.navigation.resolving import shapes
 from hayfork.navigation.resolving.targets import Target
 from hayfork.navigation.source import Source, UnreadableError
 from hayfork.navigation.tracing import Site
-from hayfork.navigation.work import OutOfWorkError, Work
+from hayfork.navigation.work import OutOfWorkError, Work, some_of
 from hayfork.syntax.definitions import Definition
 from hayfork.syntax.dialects import DIALECTS
 from hayfork.syntax.languages import MARKUP, PROSE, language_of
@@ -32,7 +31,6 @@ _LEVELS = 2
 # leads to every test.
 _MAX_DOUBTS = 1
 _OUTSIDE = "uses outside any function"
-_MAX_NAMED = 3  # in a note
 _MADE_BY_TYPE = ("go", "rust", "c", "cpp")  # a value is made with no call
 _CALLED_BY_LANGUAGE = re.compile(r"__\w+__|operator.*|~\w+")
 # The methods of standard interfaces that a type need not name.
@@ -126,7 +124,7 @@ class Impact:
                 if not runners.is_test_case(each, source, self._inner(path)):
                     _, line, column, _ = source.place(each.name_start)
                     link = Link(
-                        shown, line, column, "", _qualified(each), relation, 0, kind=each.kind
+                        shown, line, column, "", each.qualified_name, relation, 0, kind=each.kind
                     )
                     self._symbols.append((link, path, each))
                 elif relation == "changed":
@@ -176,7 +174,7 @@ class Impact:
             callers = [*(self._links.callers_of(path, definition) if top is None else top)]
             callers += [] if is_removed else self._implicit(path, definition, callers, depth)
             if not (callers or depth or is_removed):
-                gap("symbols that nothing is seen to use", _qualified(definition))
+                gap("symbols that nothing is seen to use", definition.qualified_name)
             for (site,) in callers:
                 own = doubts + (site.reference.match in ("maybe", "name"))
                 holder, inner, allowed = site.holder, self._inner(site.path), only
@@ -210,8 +208,8 @@ class Impact:
         return None if _OUTSIDE in gaps or any(test is None for _, test in found) else found
 
     def _owners(self, path: str, method: Definition) -> list[tuple[str, Definition]]:
-        members = filter(shapes.is_member, self._links.tracer.target_at(path, method).bindings)
-        return [owner for each in members for owner in self._links.owners(each)]
+        bindings = self._links.tracer.target_at(path, method).bindings
+        return [owner for each in bindings if each.is_member for owner in self._links.owners(each)]
 
     def _may_be_called_unseen(self, path: str, method: Definition) -> bool:
         """By reflection, or through a library's interface."""
@@ -252,7 +250,7 @@ class Impact:
 
     def _add_test(self, path: str, test: Definition | None, depth: int, match: Match) -> None:
         _, line, column, _ = self._project.source(path).place(test.name_start if test else 0)
-        name = "" if test is None else _qualified(test)
+        name = "" if test is None else test.qualified_name
         # A function inside a test is part of it.
         if test and path.endswith(".py") and (outer := re.match(r"(?:[A-Z]\w*\.)*test\w*", name)):
             name = outer[0]
@@ -275,8 +273,7 @@ class Impact:
     def _remark(self, *, is_changed: bool) -> None:
         notes = self._work.notes
         for reason, names in self._gaps.items():
-            more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
-            notes.append(f"not followed: {reason}: {', '.join(list(names)[:_MAX_NAMED])}{more}")
+            notes.append(f"not followed: {reason}: {some_of(names)}")
         if not is_changed:
             notes.append("no file has changed")
         elif self._tests:
@@ -288,7 +285,3 @@ class Impact:
 
     def _inner(self, path: str) -> str:
         return slashed(os.path.relpath(path, self._root))
-
-
-def _qualified(definition: Definition) -> str:
-    return ".".join([*definition.owners, definition.name])

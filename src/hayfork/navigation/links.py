@@ -1,16 +1,18 @@
 """Following a symbol's uses: to its callers, and to what extends it."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
+from hayfork.navigation.names import Name
 from hayfork.navigation.records import MATCHES, MAX_LEVELS, Link, Match, Reference
-from hayfork.navigation.resolving import shapes
 from hayfork.navigation.resolving.lookup import type_name
 from hayfork.navigation.resolving.targets import Target
 from hayfork.navigation.resolving.units import Binding, Spot
 from hayfork.navigation.resolving.values import Use, Value
-from hayfork.navigation.tracing import Site, Tracer
+from hayfork.navigation.tracing import COMMON_FILES, Site, Tracer
 from hayfork.navigation.work import OutOfWorkError, Work, counted
 from hayfork.syntax.definitions import Definition
 from hayfork.syntax.nodes import TYPE_KINDS
@@ -40,8 +42,7 @@ class Links:
     def callers(self, target: Target) -> list[Caller]:
         """What calls it or passes it on, the surest first, and tests after other code."""
         sites = self.tracer.uses(target)
-        if self.tracer.unread:
-            self.work.files_left += len(self.tracer.unread)
+        self.work.files_left += len(self.tracer.unread)
         for each in filter(_is_constructor, target.bindings):
             for owner in self.owners(each):
                 made = self.tracer.uses(self.tracer.target_at(*owner))
@@ -62,12 +63,9 @@ class Links:
 
     def callers_of(self, path: str, definition: Definition) -> list[Caller]:
         key = path, definition.name_start
-        if key not in self._callers:
-            is_named = definition.kind != "test" and definition.name != "_"
-            self._callers[key] = (
-                self.callers(self.tracer.target_at(path, definition)) if is_named else []
-            )
-        return self._callers[key]
+        if key not in self._callers and _is_named(definition):
+            self._callers[key] = self.callers(self.tracer.target_at(path, definition))
+        return self._callers.get(key, [])
 
     def owners(self, binding: Binding) -> Iterator[tuple[str, Definition]]:
         """The type of which it is a member, with its path."""
@@ -103,16 +101,16 @@ class Links:
         below: dict[Caller, list[Caller]] = {}
         level = top = list(filter(keeps, top))
         seen = set(roots)
-        try:
-            for _ in range(levels - 1):  # a level at a time, so that the limit cuts off the deepest
-                for each in level:
-                    holder = each.site.holder
-                    if holder and each.site.reference.match != "maybe" and each.key not in seen:
-                        seen.add(each.key)
-                        below[each] = list(filter(keeps, self.callers_of(each.site.path, holder)))
-                level = [inner for each in level for inner in below.get(each, ())]
-        except OutOfWorkError:
-            self.work.files_left += 1
+        for _ in range(levels - 1):  # a level at a time, so that the limit cuts off the deepest
+            followed = {}
+            for each in level:
+                holder = each.site.holder
+                is_sure = each.site.reference.match != "maybe"
+                if holder and _is_named(holder) and is_sure and each.key not in seen:
+                    seen.add(each.key)
+                    followed[each] = holder
+            below |= {each: list(filter(keeps, its)) for each, its in self._follow(followed)}
+            level = [inner for each in level for inner in below.get(each, ())]
 
         def rows(callers: list[Caller], depth: int) -> Iterator[Link]:
             for each in callers:
@@ -121,11 +119,24 @@ class Links:
 
         return list(rows(top, 1))
 
+    def _follow(self, holders: dict[Caller, Definition]) -> Iterator[tuple[Caller, list[Caller]]]:
+        """Common names wait for the others, since one can use up all the work."""
+        pending, files_left = dict(holders), self.work.files_left
+        with suppress(OutOfWorkError):
+            for most_files in (COMMON_FILES, math.inf):
+                for each, holder in list(pending.items()):
+                    self.work.meter(1)
+                    if len(self.tracer.holders(Name.of(holder).word)) <= most_files:
+                        yield each, self.callers_of(each.site.path, holder)
+                        if self.work.files_left == files_left:
+                            del pending[each]
+        self.work.unfollowed |= dict.fromkeys(each.qualified_name for each in pending.values())
+        if pending:
+            self.work.files_left = max(self.work.files_left, 1)
+
     def implementations(self, target: Target) -> list[Link]:
         """Of a type, the types below it. Of a member, their own members with its name."""
-        members = [
-            each for each in target.bindings if each.kind != "type" and shapes.is_member(each)
-        ]
+        members = [each for each in target.bindings if each.kind != "type" and each.is_member]
         owners = [self.tracer.target_at(*owner) for each in members for owner in self.owners(each)]
         is_type = len(members) < len(target.bindings) or not members
         found: list[Link] = []
@@ -211,11 +222,7 @@ class Links:
 
     def _link(self, leaf: Spot, depth: int, match: Match) -> Link:
         definition = _definition_at(leaf)
-        name = (
-            ".".join([*definition.owners, definition.name])
-            if definition
-            else leaf.text[:80].partition("\n")[0]
-        )
+        name = definition.qualified_name if definition else leaf.text[:80].partition("\n")[0]
         _, line, column, text = leaf.unit.source.place(leaf.start)
         path = self.tracer.shown(leaf.unit.path)
         kind = definition.kind if definition else "class"
@@ -243,6 +250,10 @@ def _definition_at(leaf: Spot) -> Definition | None:
     start = leaf.start - leaf.piece.start
     found = leaf.piece.definition_at(start, start + leaf.end - leaf.start)
     return found and found.moved(leaf.piece.start)
+
+
+def _is_named(definition: Definition) -> bool:
+    return definition.kind != "test" and definition.name != "_"
 
 
 def _is_constructor(binding: Binding) -> bool:

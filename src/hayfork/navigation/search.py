@@ -1,5 +1,6 @@
 """The searches, across files."""
 
+import math
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -19,7 +20,7 @@ from hayfork.navigation.records import MATCHES, MAX_LEVELS, Link, Reference, Sym
 from hayfork.navigation.resolving.targets import Target
 from hayfork.navigation.source import Source, UnreadableError
 from hayfork.navigation.tracing import Tracer, may_be_parsed
-from hayfork.navigation.work import OutOfWorkError, Work, counted
+from hayfork.navigation.work import USES_SHARE, OutOfWorkError, Work, counted, some_of
 from hayfork.syntax.dialects import DIALECTS
 from hayfork.syntax.languages import CODE, MARKUP, PROSE, PURE_DATA, language_of
 from hayfork.system.errors import HayforkError
@@ -41,7 +42,7 @@ class Search(Work):
         self.has_more_paths = False
         self.tests: list[Link] = []  # that reach a change
         self.plain_lines = 0  # at the end of the references to `Owner.name`, in no code
-        self._other_files = 0
+        self._other_files = self._unresolved_files = 0
         self.others = 0  # lines left out, as they use another symbol with the name
 
     def definitions(self, text: str, *, full: bool = False) -> list[Symbol]:
@@ -68,7 +69,7 @@ class Search(Work):
     def references(self, text: str, *, with_others: bool = False) -> Iterator[Reference]:
         """The surest first, then by path and line. Files that cannot be parsed come last."""
         tracer = Tracer(self)
-        target = tracer.target(text)
+        target = self._target(tracer, text)
         name, holders = target.name, tracer.holders(target.name.word)
         only_own = not with_others and len(holders) > _FEW_FILES
         found = _surest_first(each.reference for each in tracer.uses(target, only_own=only_own))
@@ -77,9 +78,7 @@ class Search(Work):
             others = {(each.path, each.line) for each in found if each.match == "other"}
             found = [each for each in found if each.match != "other"]
             self.others = len(others - {(each.path, each.line) for each in found})
-        if tracer.unread:
-            unread = counted(len(tracer.unread), "file")
-            self.notes.append(f"too much to parse, so in {unread} these are plain matches")
+        self._unresolved_files = len(tracer.unread)
         plain = [*tracer.unread, *(path for path in holders if not may_be_parsed(path))]
         yield from found
         is_found = bool(found)
@@ -117,10 +116,16 @@ class Search(Work):
         self.tests = [each for each in found if each.relation == "test"]
         return found
 
+    def _target(self, tracer: Tracer, text: str) -> Target:
+        self._share *= USES_SHARE
+        target = tracer.target(text)
+        self._work //= 2  # so that some is left for the uses, however many definitions there were
+        return target
+
     def _linked(
         self, links: Links, text: str, noun: str, find: Callable[[Target], list[Link]]
     ) -> list[Link]:
-        target, found = links.tracer.target(text), []
+        target, found = self._target(links.tracer, text), []
         try:
             found = find(target)
         except OutOfWorkError:
@@ -142,7 +147,7 @@ class Search(Work):
         folders = replace(files, paths=[path for path in files.paths if path not in named])
         listed = folders.all() if folders.paths else []
         listed = [path for path in listed if language_of(path) not in PROSE | PURE_DATA]
-        self._max_work = None  # its cost is in step with what it prints
+        self._share = math.inf  # its cost is in step with what it prints
 
         def read(source: Source) -> Iterator[Symbol]:
             is_code = (source.is_code or source.language in MARKUP) and not source.is_binary
@@ -187,6 +192,12 @@ class Search(Work):
             counts = (self.others, "line"), (self._other_files, "file")
             lines = " and ".join(counted(count, noun) for count, noun in counts if count)
             said.append(f"left out {lines} with another symbol of that name. {how_to_widen}")
+        if left := self._unresolved_files:
+            where = f"in {counted(left, 'file')} these are plain matches"
+            said.append(f"too much to parse, so {where}. {how_to_narrow}")
+        if self.unfollowed:
+            names = some_of(self.unfollowed)
+            said.append(f"too much to parse, so callers of {names} may be missing")
         if left := self.files_left:
             said.append(
                 f"incomplete: at least {counted(left, 'file')} left to read. {how_to_narrow}"

@@ -14,6 +14,7 @@ from hayfork.navigation.names import MAX_SUGGESTIONS, Name, near_names
 from hayfork.navigation.reading import definitions_of, uses_in
 from hayfork.navigation.records import Match, Reference, Symbol
 from hayfork.navigation.resolving.project import Project
+from hayfork.navigation.resolving.rules import RULES
 from hayfork.navigation.resolving.targets import Target, Types, Verdict
 from hayfork.navigation.resolving.units import Binding, Spot, Unit
 from hayfork.navigation.resolving.values import Use, Value
@@ -28,6 +29,7 @@ from hayfork.system.files import slashed
 # With more files than the first count, it pays to grep for which of them to read. With more than
 # the second that may define it, a name with no owner means no one symbol.
 _FEW_FILES, _MANY_FILES = 40, 400
+COMMON_FILES = 100  # a name in fewer is seldom too much to parse
 _NOT_CODE = PROSE | PURE_DATA
 _RENAMED = (
     r"\b{0}\s+as\s|[{{,]\s*{0}\s*:\s*[\w$]+\s*[,}}]|^\s*{0}:\s*[\w$]+,?$|(?:using|require).*\.{0}\b"
@@ -167,7 +169,7 @@ class Tracer:
                 self.types.make_room()
                 with suppress(UnreadableError):  # it is reported if it is among the searched files
                     found += definitions_of(
-                        self.project.source(path), name, self._work.meter, full=False
+                        self.project.source(path), name, self.project.meter, full=False
                     )
             if name.owners and ranking.owned_by(found, name.owners):
                 break
@@ -191,15 +193,12 @@ class Tracer:
         """
         name, found = target.name, []
         paths = [each for each in self.holders(name.word) if may_be_parsed(each)]
-        if len(paths) > _MANY_FILES and target.bindings:  # the nearest first
-            home = target.bindings[0].leaf.unit.path
-            paths.sort(
-                key=lambda each: -len(posixpath.commonprefix([self.project.whole(each), home]))
-            )
         self.unread, self.out_of_reach = [], 0
-        if only_own and (home := target.only_within):
-            near = [each for each in paths if self.project.whole(each).startswith(home)]
+        if only_own:
+            near = [each for each in paths if target.is_seen_from(self.project.whole(each))]
             paths, self.out_of_reach = near, len(paths) - len(near)
+        if len(paths) > COMMON_FILES and target.bindings:
+            paths = self._likeliest_first(paths, target)
         for done, path in enumerate(paths):
             try:
                 found += list(self._uses_in(path, name, target))
@@ -213,6 +212,18 @@ class Tracer:
             self._work.notes.append("too much to parse, so uses under other names may be missing")
         return found
 
+    def _likeliest_first(self, paths: list[str], target: Target) -> list[str]:
+        """In case the work runs out: its own language, what names its owner, and the nearest."""
+        home, owner = target.bindings[0].leaf.unit, "".join(target.name.owners[-1:])
+        naming = set(self.holders(owner) if owner else ())
+
+        def distance(path: str) -> tuple[bool, bool, int]:
+            rules = RULES.get(language_of(path))
+            shared = posixpath.commonprefix([self.project.whole(path), home.path])
+            return not rules or rules.family != home.rules.family, path not in naming, -len(shared)
+
+        return sorted(paths, key=distance)
+
     def _uses_in(self, shown: str, name: Name, target: Target) -> Iterator[Site]:
         self.types.make_room()
         path = self.project.whole(shown)
@@ -222,14 +233,14 @@ class Tracer:
             self._work.files.errors[f"{shown}: {error}"] = None
             return
         unit = self.project.unit(path)
-        for offset, kind, holder in uses_in(source, name, self._work.meter):
+        for offset, kind, holder in uses_in(source, name, self.project.meter):
             leaf = unit.at(offset) if unit and kind != "unparsed" else None
             if name is not target.name and not (leaf and self._is_alias(leaf, target)):
                 continue
             verdict = target.judge(path, offset, leaf)
             if kind == "unparsed":
                 verdict = Verdict("name")
-            enclosing = ".".join([*holder.owners, holder.name]) if holder else ""
+            enclosing = holder.qualified_name if holder else ""
             match: Match = verdict.match
             reference = Reference(
                 shown,

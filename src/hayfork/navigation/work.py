@@ -1,7 +1,9 @@
 """What every search shares: reading files in turn, a limit on the work, and the notes."""
 
+import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import TypeVar
 
 from hayfork.navigation.files import Files
@@ -14,6 +16,10 @@ Result = TypeVar("Result")
 MAX_WORK = 24_000_000
 # Generated code can take far longer than its size says, so the processor's time counts too.
 MAX_SECONDS = 20
+# Resolving a use takes longer than parsing it, and what is resolved first is of use by itself.
+USES_SHARE = 0.25  # of both limits
+WORK_PER_GREP, WORK_PER_FILE = 10_000, 500
+_MAX_NAMED = 3  # in a note
 
 
 class OutOfWorkError(Exception):
@@ -25,14 +31,15 @@ class Work:
         self.files = files
         self.notes: list[str] = []
         self.files_left = 0  # not examined, because the work or time limit was reached
-        self._work, self._max_work = 0, MAX_WORK if is_bounded else None
-        self._latest = time.thread_time() + MAX_SECONDS
-        self._soonest = time.monotonic() + MAX_SECONDS  # this clock is far quicker to read
+        self.unfollowed: dict[str, None] = {}  # functions whose callers the limit cut short
+        self._work, self._share = 0, 1.0 if is_bounded else math.inf
+        self._began, self._began_cpu = time.monotonic(), time.thread_time()
 
     def holders(self, word: str) -> list[str]:
         self.files.require_paths()
         # A file that was named is reported if it is binary, whether or not it has the word.
         list(self.read(self.files.named(), lambda _: []))
+        self._work += WORK_PER_GREP
         return self.files.with_word(word)
 
     def read(
@@ -58,10 +65,20 @@ class Work:
 
     def meter(self, work: int) -> None:
         self.files.check()
-        is_late = time.monotonic() > self._soonest and time.thread_time() > self._latest
-        if self._max_work and (is_late or (work and self._work > self._max_work)):
+        seconds = MAX_SECONDS * self._share
+        # The first clock is far quicker to read.
+        is_late = (
+            time.monotonic() - self._began > seconds
+            and time.thread_time() - self._began_cpu > seconds
+        )
+        if is_late or (work and self._work > MAX_WORK * self._share):
             raise OutOfWorkError
         self._work += work
+
+
+def some_of(names: Collection[str]) -> str:
+    more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
+    return ", ".join(islice(names, _MAX_NAMED)) + more
 
 
 def counted(count: int, noun: str) -> str:

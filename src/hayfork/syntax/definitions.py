@@ -36,6 +36,10 @@ class Definition(NamedTuple):
     is_assignment: bool = False  # such as `x = 1`, which may be a reassignment
     is_guess: bool = False
 
+    @property
+    def qualified_name(self) -> str:
+        return ".".join([*self.owners, self.name])
+
     def moved(self, by: int) -> "Definition":
         return self._replace(
             name_start=self.name_start + by, name_end=self.name_end + by,

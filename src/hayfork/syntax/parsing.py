@@ -38,11 +38,16 @@ _ITEMS = {
         % (skipped, b"|".join(each + b"|" + each.replace(b"'", b'"') for each in quoted), start)
     )
     for language, skipped, quoted, start in [
-        ("go", rb"//.*+|/\*(?s:.*?)(?:\*/|\Z)|`[^`]*+`?", [_QUOTED], rb"(?://.*+\n){0,99}func "),
+        (
+            "go",
+            rb"//.*+|/\*(?s:.*?)(?:\*/|\Z)|`[^`]*+`?",
+            [_QUOTED],
+            rb"(?://.*+\n){0,99}(?:func|type|var|const) ",
+        ),
         ("python", rb"#.*+", [_LONG_QUOTED, _QUOTED], rb"(?:def |class |async def |@)"),
     ]
 }
-_MIN_CUT_BYTES = 2 << 10
+_MIN_CUT_BYTES = 500
 
 # Called with the amount of work ahead, in bytes parsed. It may raise, to end the search.
 Meter = Callable[[int], None]

@@ -44,7 +44,6 @@ class Lookup(ABC):
 
     def __init__(self, project: Project, own: rules.Rules) -> None:
         self.project, self.rules = project, own
-        self.known: dict[str, list[Binding]] = {}  # every declaration of these names
         self._answers: dict[Hashable, Values] = {}
         self._depth = 0
 
@@ -132,7 +131,7 @@ class Lookup(ABC):
         for scope in filter(lambda each: each.is_scope, at.ancestors()):
             if scope.parent is None:
                 break
-            is_in_body = scope.type in rules.BODIES or at.start >= scope.children[-1].start
+            is_in_body = scope.type in rules.BODIES or at.start >= scope.last.start
             found = [each for each in at.unit.bindings(name, scope) if each.node is not skip]
             if scope.is_type and (own.family != "python" or is_in_function or not is_in_body):
                 # A constructor's parameters, and type parameters.
@@ -149,7 +148,7 @@ class Lookup(ABC):
             if meanings := self._chosen(_visible(found, at, scope), use):
                 return meanings + doubt
             if own.has_implicit_self and is_in_body and (scope.is_type or _is_detached(scope)):
-                members = self.member(self.self_at(scope.children[-1]), name, use, is_bare=True)
+                members = self.member(self.self_at(scope.last), name, use, is_bare=True)
                 if declared := _declared_ones(members):
                     return declared + doubt
                 if own.family == "csharp" and use.role == "value" and UNKNOWN[0] in members:
@@ -170,7 +169,7 @@ class Lookup(ABC):
             for each in unit.bindings(name)
             if each.node is not skip and not (each.imported and each.imported.is_export)
         ]
-        if meanings := self._chosen([each for each in found if not shapes.is_member(each)], use):
+        if meanings := self._chosen([each for each in found if not each.is_member], use):
             return meanings
         folder, is_go = posixpath.dirname(unit.path), unit.rules.family == "go"
         if is_go and (meanings := self._in_go_package(folder, name, use, unit.package)):
@@ -196,7 +195,7 @@ class Lookup(ABC):
         is_type = name[:1].isupper() and use.role != "call" and own.family != "c"
         is_package = use.role == "path" or at.above.type == "scoped_type_identifier"
         if own.has_namespaces and (own.family != "jvm" or is_type or is_package):
-            declared = self._declared(name, at.unit)
+            declared = self._declared(name, at.unit, at.unit.package)
             # Other files of C# and C++ may have opened its namespace for this one.
             if own.family != "jvm" and (found := self._chosen(declared or [], use)):
                 return found + (UNKNOWN if own.family == "c" else DOUBT)
@@ -238,7 +237,7 @@ class Lookup(ABC):
         else:
             first = names.pop(0)
             found = self.path_start(first, statement) or self.look_up(
-                first, statement.children[-1], _PATH if names else use, statement
+                first, statement.last, _PATH if names else use, statement
             )
             if own.family == "rust" and found == (Value("unknown", first),):
                 found = self._module(self.project.module("rust", first, ""), first)
@@ -281,7 +280,7 @@ class Lookup(ABC):
         if unit := inside.unit if inside else self.project.unit(path):
             if name == "super" and unit.rules.family == "rust":
                 return (
-                    self.path_start(name, inside.children[-1])
+                    self.path_start(name, inside.last)
                     if inside
                     else self._module(self.project.rust_parent(path), name)
                 )
@@ -299,7 +298,7 @@ class Lookup(ABC):
 
     def _in_file(self, unit: Unit, inside: Spot | None, name: str, use: Use) -> Values:
         def find() -> Values:
-            found = [each for each in unit.bindings(name, inside) if not shapes.is_member(each)]
+            found = [each for each in unit.bindings(name, inside) if not each.is_member]
             if unit.rules.family != "javascript":
                 return self._chosen(found, use) or self._through_wildcards(name, unit, inside, use)
             if name == "default" and not found:
@@ -343,22 +342,24 @@ class Lookup(ABC):
                 for unit in units
                 if (unit.package == package if package else not unit.package.endswith("_test"))
                 for each in unit.bindings(name)
-                if not (each.imported or shapes.is_member(each)) and shapes.fits(each, use)
+                if not (each.imported or each.is_member) and shapes.fits(each, use)
             )
 
         return self.once((folder, name, use.role, package), find)
 
-    def _declared(self, name: str, user: Unit) -> list[Binding] | None:
-        """At the top level of any file. None if there are too many to read."""
-        if (found := self.known.get(name)) is None:
-            if (paths := self.project.declaring(name, user.source.language)) is None:
-                return None
-            units = filter(None, map(self.project.unit, paths))
-            found = [each for unit in units for each in unit.bindings(name)]
+    def _declared(self, name: str, user: Unit, space: str) -> list[Binding] | None:
+        """At the top level of any file, or only in the namespace. None if too many must be read."""
+        if user.rules.family == "jvm" and space:
+            units = self.project.in_jvm_package(space, name)
+        elif (paths := self.project.declaring(name, user.source.language)) is not None:
+            units = list(filter(None, map(self.project.unit, paths)))
+        else:
+            return None
         found = [
             each
-            for each in found
-            if each.is_top and not each.imported and not shapes.is_member(each)
+            for unit in units
+            for each in unit.bindings(name)
+            if not each.imported and not each.is_member
         ]
         if user.rules.family != "c":
             return found
@@ -370,7 +371,7 @@ class Lookup(ABC):
         return is_included or shared
 
     def _in_namespace(self, space: str, name: str, user: Unit, use: Use) -> Values:
-        found = self._declared(name, user) or []
+        found = self._declared(name, user, space) or []
         return self._chosen(
             (each for each in found if each.leaf.unit.namespace_of(each.leaf) == space), use
         )
@@ -409,7 +410,7 @@ class Lookup(ABC):
         ):
             is_package = own.family == "jvm" and name.islower() and use.role == "path"
             if not is_package and not re.match(r"(?:std|System|javax?|kotlin)\b", path):
-                if (declared := self._declared(name, at.unit)) is None:
+                if (declared := self._declared(name, at.unit, path)) is None:
                     return UNKNOWN
                 spaces = {each: f".{each.leaf.unit.namespace_of(each.leaf)}" for each in declared}
                 exact = [each for each in declared if spaces[each] == f".{path}"]
@@ -506,7 +507,7 @@ class Lookup(ABC):
         if owner.type == "type_spec" and not found:
             for unit in self.project.in_package(posixpath.dirname(owner.unit.path), name):
                 for each in unit.bindings(name):
-                    added = shapes.extended_by(each)
+                    added = each.extended
                     if added and re.findall(r"\w+", added.text)[:1] == [type_name(owner)]:
                         found += [each] if unit.package == owner.unit.package else []
         return found
@@ -576,8 +577,7 @@ class Lookup(ABC):
                     for impl in (spot.above for spot in spots)
                     if impl.type == "impl_item"
                     and any(
-                        each.spot and each.spot.key == owner.key
-                        for each in self.self_at(impl.children[-1])
+                        each.spot and each.spot.key == owner.key for each in self.self_at(impl.last)
                     )
                 ]
                 parts.sort(key=lambda each: each.first("trait") is not None)
@@ -586,7 +586,7 @@ class Lookup(ABC):
             elif owner.all("modifier=partial"):
                 parts = [
                     each.node
-                    for each in self._declared(name, owner.unit) or []
+                    for each in self._declared(name, owner.unit, "") or []
                     if each.node.is_type
                     and each.leaf.unit.namespace_of(each.leaf) == owner.unit.namespace_of(owner)
                 ]

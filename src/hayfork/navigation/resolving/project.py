@@ -6,20 +6,22 @@ import json
 import os
 import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
 from hayfork.navigation.files import Files
 from hayfork.navigation.resolving.rules import RULES, STANDARD_MODULES
 from hayfork.navigation.resolving.units import Unit
 from hayfork.navigation.source import Source, UnreadableError
+from hayfork.navigation.work import WORK_PER_FILE, WORK_PER_GREP
 from hayfork.syntax.languages import language_of
 from hayfork.syntax.parsing import Meter
 from hayfork.system.files import slashed
 
 # A module is a path, or one of these.
 LIBRARY, UNKNOWN = "<library>", "<unknown>"
-_MAX_HELD_BYTES = 6 << 20  # of source, whose trees take far more
+_MAX_HELD_BYTES = 200 << 20
+_TREE_BYTES = 30  # for each byte parsed
 _MAX_DECLARING_FILES = 40
 _SCRIPTS = (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs", ".d.ts", ".vue", "")
 _NODE_MODULES = re.compile(
@@ -33,19 +35,23 @@ class Project:
     """For one search. Paths are absolute, with slashes."""
 
     def __init__(self, files: Files, meter: Meter) -> None:
-        self.files, self.meter = files, meter
+        self.files, self._meter = files, meter
         self._units: dict[str, Unit | None] = {}
         self._sources: dict[str, Source] = {}
         self._held_bytes = 0
         self.declaring = functools.cache(self._declaring)
+        self._jvm_package = functools.cache(self._find_jvm_package)
         self.module = functools.cache(self._module)
         self._entries = functools.cache(self._list)
         self._text = functools.cache(self._read)
         self._manifests = functools.cache(self._find_manifests)
-        self._listing = functools.cache(lambda: list(map(self.whole, files.all())))
 
     def whole(self, path: str) -> str:
         return slashed(os.path.normpath(os.path.join(self.files.cwd, path)))
+
+    def meter(self, work: int) -> None:
+        self._meter(work)
+        self._held_bytes += work * _TREE_BYTES
 
     def source(self, path: str) -> Source:
         if path not in self._sources:
@@ -56,6 +62,7 @@ class Project:
     def unit(self, path: str) -> Unit | None:
         """None if it cannot be read, or its language has no rules."""
         if path not in self._units:
+            self._meter(WORK_PER_FILE)
             self._units[path] = None
             with suppress(UnreadableError):
                 is_allowed = path in self._sources or self.files.may_read(path)
@@ -72,17 +79,22 @@ class Project:
 
     def in_package(self, folder: str, name: str) -> Iterator[Unit]:
         """The files of a Go package that may declare a name."""
-        declares = re.compile(RULES["go"].declares.replace("{}", re.escape(name)).encode(), re.M)
-        word = name.encode()
-        for entry in sorted(self._entries(folder)):
-            unit = self.unit(f"{folder}/{entry}") if entry.endswith(".go") else None
-            if unit and word in unit.data:
-                starts = (unit.data.rfind(b"\n", 0, at) + 1 for at in unit.offsets(name))
-                ends = (at + len(word) + 1 for at in unit.offsets(name))
-                if any(
-                    declares.search(unit.data, *span) for span in zip(starts, ends, strict=True)
-                ):
-                    yield unit
+        paths = (f"{folder}/{each}" for each in sorted(self._entries(folder)))
+        units = (self.unit(path) for path in paths if path.endswith(".go"))
+        return (unit for unit in units if unit and unit.may_declare(name))
+
+    def in_jvm_package(self, package: str, name: str) -> list[Unit]:
+        """The files of a Java or Kotlin package that may declare a name."""
+
+        def among(paths: Iterable[str]) -> list[Unit]:
+            return [unit for unit in filter(None, map(self.unit, paths)) if unit.package == package]
+
+        # Java has a public type in the file of its name, which saves a search for the package.
+        own = among([*self._named(f"{name}.java"), *self._named(f"{name}.kt")])
+        for unit in (each for each in own if each.source.language == "java"):
+            if any("public" in each.heading for each in unit.bindings(name)):
+                return own
+        return [unit for unit in among(self._jvm_package(package)) if unit.may_declare(name)]
 
     def file_among(self, *paths: str) -> str:
         """The first that is a file, with its name in that letter case. Else empty."""
@@ -117,11 +129,22 @@ class Project:
         child = "/".join([posixpath.dirname(path) if is_index else path[:-3], *names])
         return self.file_among(f"{child}.rs", f"{child}/mod.rs") or UNKNOWN
 
+    def _find_jvm_package(self, package: str) -> list[str]:
+        # Unlike `package\s+`, each alternative has a rare literal for the index.
+        regex = rf"^package (?:{re.escape(package)}(?:[^.A-Za-z0-9_]|$)|[ \t])|^package\t"
+        self._meter(WORK_PER_GREP)
+        paths = self.files.with_match(regex) if package.isascii() else self.files.with_word(package)
+        return [self.whole(path) for path in paths if language_of(path) in ("java", "kotlin")]
+
     def _declaring(self, name: str, language: str) -> list[str] | None:
         """The files with a line that may declare a name. None if they are too many."""
         rules = RULES[language]
         regex = rules.declares.replace("{}", re.escape(name)).replace("[^{", r"[^\n{")
-        paths = self.files.with_match(regex) if name.isascii() else self.files.with_word(name)
+        self._meter(WORK_PER_GREP)
+        if name.isascii():  # a comment inside a C declaration may be in any encoding
+            paths = self.files.with_match(regex, as_bytes=rules.family == "c")
+        else:
+            paths = self.files.with_word(name)
         own = (RULES.get(language_of(path)) for path in paths)
         paths = [
             p for p, each in zip(paths, own, strict=True) if each and each.family == rules.family
@@ -159,13 +182,13 @@ class Project:
             return LIBRARY
         # Any folder may be on the search path.
         endings = f"/{below}.py", f"/{below}/__init__.py"
-        fitting = [path for path in self._listing() if path.endswith(endings)]
+        named = (path for each in endings for path in self._named(posixpath.basename(each)))
+        fitting = [path for path in named if path.endswith(endings)]
         if len(fitting) == 1 and not self.file_among(
             re.sub(rf"/{re.escape(below)}(?:/__init__)?\.py$", "/__init__.py", fitting[0])
         ):
             return fitting[0]
-        is_near = fitting or any(f"/{first}/" in path for path in self._listing())
-        return UNKNOWN if is_near else LIBRARY
+        return UNKNOWN if fitting or first in self._folder_names else LIBRARY
 
     def _javascript(self, name: str, folder: str) -> str:
         if name.startswith("."):
@@ -238,12 +261,27 @@ class Project:
         vendored = [(name, f"{home}/vendor/{name}") for _, home in near]
         if found := among(self._manifests("go.mod", declared)) or among(vendored):
             return found
-        last = f"/{posixpath.basename(name)}/"
-        return LIBRARY if near or not any(last in path for path in self._listing()) else UNKNOWN
+        return LIBRARY if near or posixpath.basename(name) not in self._folder_names else UNKNOWN
+
+    @functools.cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        """The paths of all the files, as they are listed."""
+        paths: dict[str, list[str]] = {}
+        for path in os.fsdecode(self.files.listing()).split("\0")[:-1]:
+            paths.setdefault(path.rpartition("/")[2], []).append(path)
+        return paths
+
+    @functools.cached_property
+    def _folder_names(self) -> set[str]:
+        folders = {path.rpartition("/")[0] for paths in self._by_name.values() for path in paths}
+        return {name for folder in folders for name in self.whole(folder).split("/")}
+
+    def _named(self, name: str) -> list[str]:
+        return sorted(map(self.whole, self._by_name.get(name, ())))
 
     def _find_manifests(self, file: str, regex: str) -> list[tuple[str, str]]:
         """The name of each package in the tree, and its folder."""
-        texts = {path: self._text(path) for path in self._listing() if path.endswith(f"/{file}")}
+        texts = {path: self._text(path) for path in self._named(file)}
         names = {path: re.search(regex, text) for path, text in texts.items()}
         return [(name[1], posixpath.dirname(path)) for path, name in names.items() if name]
 

@@ -297,7 +297,7 @@ class Resolver(Lookup):
             if (
                 each.type == "object"
                 and inner.type != "method_definition"
-                and inner is not each.children[-1]
+                and inner is not each.last
             ):
                 continue
             if each.type == "lambda_literal":  # which may have a receiver of its own

@@ -61,6 +61,7 @@ class Rules:
     self_words: Names = frozenset({"this"})
     # Regexes. `{}` is a name.
     declares: str = ""  # a line that may define it, where no import leads to the file
+    top_lead: str = ""  # on its line, what is before a name that a file offers its package
     wildcard: str = ""  # text in each import that has no word of what it imports
     private: str = ""  # the heading of a member that only nearby files can use
     narrows: str = ""  # the path from a variable that is tested to the type that it then has
@@ -301,7 +302,10 @@ _GO = Rules(
         expression_case type_case default_case communication_case"""),
     builtins=words("error string bool byte rune int int32 int64 uint uint32 uint64 float64 any"),
     self_words=frozenset(),
-    declares=r"(?:\)|\bfunc|\btype|\bvar|\bconst|^|,)[ \t]*{}\b",
+    # An item or one of a group, a method, or the path of an import.
+    top_lead=r"(?:^|;|\*/|\bfunc|\b(?:import|type|var|const)\s*\(?)\s*"
+    r"""(?:(?:[^\s,.(]+\s*,\s*)*|["`][^\s"`]*)\Z"""
+    r"|(?:(?:^|[;/])\s*func\s*\(|^)[^(]*(?:\([^(]*\))?\)\s*\Z",
     wildcard=r'\.\s+"',
     has_closed_library=True,
     casts=words("new make"),
@@ -338,6 +342,7 @@ _JAVA = Rules(
         try_with_resources_statement switch_rule"""),
     declares=r"\b(?:class|interface|enum|record|object|typealias)\s+{}\b"
     r"|\b(?:fun|va[lr])\s(?:[^(=:]*[\s.])?{}\b",
+    top_lead=r"\b(?:class|interface|enum|record|object|typealias)\s+\Z|\b(?:fun|va[lr])\s[^(=:]*\Z",
     wildcard=r"\.\*",
     private=r"\bprivate\b",
     has_implicit_self=True, has_namespaces=True, separates_methods=True, has_closed_library=True,

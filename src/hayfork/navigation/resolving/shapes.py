@@ -150,24 +150,6 @@ def has_self(function: Spot) -> bool:
     return function.first("parameters/self_parameter parameters/parameter/self") is not None
 
 
-def extended_by(binding: Binding) -> Spot | None:
-    """The type to which a function outside it adds a method, as Go, Kotlin and C# write that."""
-    if binding.kind != "function":
-        return None
-    if binding.leaf.rules.family == "jvm":
-        return binding.leaf.qualifier()[1]
-    return binding.node.first(r"receiver/*/type parameters/parameter:0=(?s)this\s.*/type")
-
-
-def is_member(binding: Binding) -> bool:
-    return not binding.imported and bool(
-        binding.scope.is_type
-        or binding.scope.type == "template_declaration"
-        or extended_by(binding)
-        or binding.leaf.qualifier()[0] == "::"
-    )
-
-
 def literal_keyed_by(leaf: Spot) -> Spot | None:
     """The literal or pattern in which a name is a field's key, and is not looked up."""
     parent = leaf.above

@@ -50,8 +50,8 @@ class Types:
         """The type that it is a member of."""
         resolver, scope = self.of(binding.leaf), binding.scope
         if scope.is_type:
-            return resolver.self_at(scope.children[-1])
-        written = shapes.extended_by(binding) or binding.leaf.qualifier()[1]
+            return resolver.self_at(scope.last)
+        written = binding.extended or binding.leaf.qualifier()[1]
         return resolver.evaluate(written) if written else ()
 
     def identity(self, binding: Binding) -> tuple[object, ...]:
@@ -62,7 +62,7 @@ class Types:
                 return owners[0], binding.name
             if binding.is_top and not shapes.is_private_in_c(binding):
                 return unit.namespace_of(binding.leaf), binding.name
-        if shapes.extended_by(binding):
+        if binding.extended:
             return binding.leaf.key
         is_method = unit.rules.separates_methods and binding.kind == "function"
         return unit.path if binding.is_top else scope.key, binding.name, is_method
@@ -141,20 +141,19 @@ class Target:
         self._families = {
             own.family for path, _ in places if (own := rules.RULES.get(language_of(path)))
         }
+        self._homes = set(map(_home, self.bindings)) if self._is_whole and name.owners else set()
         self._supertypes = functools.cache(types.supertypes)
         self._is_embedded = functools.cache(self._find_embedding)
 
     @property
     def may_be_imported(self) -> bool:
         return not self.bindings or any(
-            not shapes.is_member(each) or each.leaf.rules.family == "jvm" for each in self.bindings
+            not each.is_member or each.leaf.rules.family == "jvm" for each in self.bindings
         )
 
-    @property
-    def only_within(self) -> str:
-        """The start of the path of every file that can use it."""
-        homes = set(map(_home, self.bindings))
-        return homes.pop() if len(homes) == 1 and self._is_whole and not self._is_any else ""
+    def is_seen_from(self, path: str) -> bool:
+        """False for a file that cannot use it."""
+        return not self._homes or any(_is_within(path, each) for each in self._homes)
 
     def judge(self, path: str, offset: int, leaf: Spot | None) -> Verdict:
         starts = offset, offset - self.name.last.find(self.name.word)
@@ -213,9 +212,9 @@ class Target:
         found, receiver = meaning.binding, meaning.receiver
         if found and (self._is_it(found) or (self._is_any and found.name != leaf.text)):
             return SURE
-        if found and shapes.is_member(found):
+        if found and found.is_member:
             is_related = found.name in self._names and any(
-                self._overrides(found, each, receiver) for each in own if shapes.is_member(each)
+                self._overrides(found, each, receiver) for each in own if each.is_member
             )
             if is_related:
                 names = (type_name(each.spot) for each in self._types.owners(found) if each.spot)
@@ -238,8 +237,8 @@ class Target:
         if meaning.kind == "library" and any(map(_is_ambient, own)):
             return MAYBE
         if meaning.kind == "library" and receiver:
-            for each in filter(shapes.is_member, own):
-                if last_name(receiver) in self._supertypes(each):
+            for each in own:
+                if each.is_member and last_name(receiver) in self._supertypes(each):
                     return Verdict("indirect", f"{last_name(receiver)}.{self.name.last}")
         return OTHER
 
@@ -328,30 +327,35 @@ def _is_extension(binding: Binding) -> bool:
     """Whether it can be called on a type that does not have it among its own members."""
     if binding.leaf.rules.family == "rust":
         return binding.scope.type == "trait_item" or bool(binding.scope.first("trait"))
-    return binding.leaf.rules.family != "go" and shapes.extended_by(binding) is not None
+    return binding.leaf.rules.family != "go" and binding.extended is not None
 
 
 def _home(binding: Binding) -> str:
-    """The start of the path of every file that can name it."""
+    """What can name it: a file, a folder's own files, all below a `folder/`, or if empty any."""
     path, own = binding.leaf.unit.path, binding.leaf.rules
     is_inner = any(each.type in rules.FUNCTIONS for each in binding.node.ancestors())
-    is_local = is_inner and not (binding.is_top or shapes.is_member(binding))
+    is_local = is_inner and not (binding.is_top or binding.is_member)
     if is_local and own.family != "c":  # there a function may declare what another file defines
         return path
     is_private = (
         own.private and binding.kind == "function" and re.search(own.private, binding.heading)
     )
-    if (own.family == "go" and binding.name[0].islower()) or (
-        own.family == "rust" and is_private and not _is_extension(binding)
-    ):
+    if own.family == "go" and binding.name[0].islower():
         return posixpath.dirname(path)
+    if own.family == "rust" and is_private and not _is_extension(binding):
+        return f"{posixpath.dirname(path)}/"
     return path if is_private and own.family == "jvm" else ""
+
+
+def _is_within(path: str, home: str) -> bool:
+    is_below = home.endswith("/") and path.startswith(home)
+    return is_below or home in ("", path, path.rpartition("/")[0])
 
 
 def _may_mean(leaf: Spot, target: Binding) -> bool:
     """False if the way it is written rules the target out, whatever its type."""
     own, use, (dot, before) = leaf.rules, shapes.use_of(leaf), leaf.qualifier()
-    is_member = shapes.is_member(target)
+    is_member = target.is_member
     if leaf.unit.imports_around(leaf)[1]:
         return not is_member or target.kind != "function" or own.has_namespaces
     if leaf.unit.source.language != target.leaf.unit.source.language and own.family == "jvm":
@@ -369,7 +373,7 @@ def _may_mean(leaf: Spot, target: Binding) -> bool:
         return False
     if own.family == "go" and before and not is_member and before.children:
         return False
-    if not leaf.unit.path.startswith(_home(target)):
+    if not _is_within(leaf.unit.path, _home(target)):
         return False
     if target.kind == "function":
         if dot == "." and own.family == "rust" and not shapes.has_self(target.node):

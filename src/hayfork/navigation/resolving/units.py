@@ -33,13 +33,14 @@ from hayfork.syntax.finder import MAX_DEPTH, Piece
 from hayfork.syntax.nodes import FUNCTION_KINDS, SELF, TYPE_KINDS, words
 from hayfork.syntax.parsing import Meter
 
-_START = attrgetter("start")
+_MAX_LEAD_BYTES = 200
+_START = attrgetter("start_byte")
 _BETWEEN_NAMES = words(
     "type_arguments template comment line_comment block_comment marker_annotation annotation"
 )
 _WITH_ARGUMENTS = words("generic_name generic_type template_type template_function template_method")
 _DOTS = words(". ?. optional_chain ::")
-_PACKAGE = re.compile(rb"(?m)^(?:package|namespace(?=\s+[\w.]+\s*;))\s+([\w.]+)")
+_PACKAGE = re.compile(rb"(?m)^(?:package|namespace(?=\s+[\w.]+\s*;))[ \t]+([\w.]+)")
 _DOTTED = re.compile(rb"\.\w")
 _NAMES_A_PATH = re.compile(rb"(?:import|namespace|module)\b[\w., ]*\Z")
 _IS_FIELD = re.compile(r"(?:public|private|protected|readonly|override|va[lr])\b")
@@ -48,7 +49,9 @@ _IS_FIELD = re.compile(r"(?:public|private|protected|readonly|override|va[lr])\b
 class Spot:
     """A node that knows its parent and its file. Offsets are the file's."""
 
-    __slots__ = ("_children", "end", "index", "node", "parent", "piece", "start", "type", "unit")
+    __slots__ = (
+        "_made", "_nodes", "end", "index", "node", "parent", "piece", "start", "type", "unit",
+    )  # fmt: skip
 
     def __init__(
         self, node: Node, parent: "Spot | None", index: int, piece: Piece, unit: "Unit"
@@ -56,7 +59,8 @@ class Spot:
         self.node, self.parent, self.index, self.piece, self.unit = node, parent, index, piece, unit
         self.type = node.type
         self.start, self.end = piece.start + node.start_byte, piece.start + node.end_byte
-        self._children: list[Spot] | None = None
+        self._nodes: list[Node] | None = None  # its children's
+        self._made: dict[int, Spot] = {}  # only the children that have been asked for
 
     @property
     def rules(self) -> Rules:
@@ -77,18 +81,23 @@ class Spot:
 
     @property
     def children(self) -> list["Spot"]:
-        if self._children is None:
-            is_macro = self.type == "token_tree" and self.above.type == "macro_invocation"
-            inner = self.piece.macro_input(self.node) if is_macro else None
-            nodes = [inner] if inner else self.node.children
-            self._children = [
-                Spot(node, self, index, self.piece, self.unit) for index, node in enumerate(nodes)
-            ]
-        return self._children
+        return list(map(self.child, range(len(self._child_nodes()))))
 
     @property
     def named(self) -> list["Spot"]:
-        return [each for each in self.children if each.node.is_named and not each.node.is_extra]
+        nodes = enumerate(self._child_nodes())
+        return [self.child(at) for at, node in nodes if node.is_named and not node.is_extra]
+
+    @property
+    def last(self) -> "Spot":
+        """Its last child."""
+        return self.child(len(self._child_nodes()) - 1)
+
+    def child(self, index: int) -> "Spot":
+        if (made := self._made.get(index)) is None:
+            node = self._child_nodes()[index]
+            made = self._made[index] = Spot(node, self, index, self.piece, self.unit)
+        return made
 
     @property
     def above(self) -> "Spot":
@@ -171,13 +180,20 @@ class Spot:
         return dot.type if dot.type in ("::", "->") else ".", dot._previous()
 
     def _previous(self) -> "Spot | None":
-        before = (self.above.children[at] for at in range(self.index - 1, -1, -1))
+        before = (self.above.child(at) for at in range(self.index - 1, -1, -1))
         return next((each for each in before if each.type not in _BETWEEN_NAMES), None)
 
+    def _child_nodes(self) -> list[Node]:
+        if self._nodes is None:
+            is_macro = self.type == "token_tree" and self.above.type == "macro_invocation"
+            inner = self.piece.macro_input(self.node) if is_macro else None
+            self._nodes = [inner] if inner else self.node.children
+        return self._nodes
+
     def _child_at(self, offset: int) -> "Spot | None":
-        children = self.children
-        at = bisect.bisect(children, offset, key=_START) - 1
-        return children[at] if at >= 0 and offset < children[at].end else None
+        nodes, offset = self._child_nodes(), offset - self.piece.start
+        at = bisect.bisect(nodes, offset, key=_START) - 1
+        return self.child(at) if at >= 0 and offset < nodes[at].end_byte else None
 
     def _down_to(self, node: Node) -> "Spot":
         spot = self
@@ -188,7 +204,7 @@ class Spot:
         return spot
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Binding:
     name: str
     leaf: Spot
@@ -203,6 +219,24 @@ class Binding:
     def is_top(self) -> bool:
         scope = self.scope
         return (scope.scope if scope.type == "template_declaration" else scope).parent is None
+
+    @functools.cached_property
+    def extended(self) -> Spot | None:
+        """The type to which a function outside it adds a method, as in Go, Kotlin and C#."""
+        if self.kind != "function":
+            return None
+        if self.leaf.rules.family == "jvm":
+            return self.leaf.qualifier()[1]
+        return self.node.first(r"receiver/*/type parameters/parameter:0=(?s)this\s.*/type")
+
+    @functools.cached_property
+    def is_member(self) -> bool:
+        return not self.imported and bool(
+            self.scope.is_type
+            or self.scope.type == "template_declaration"
+            or self.extended
+            or self.leaf.qualifier()[0] == "::"
+        )
 
     @property
     def heading(self) -> str:
@@ -245,11 +279,18 @@ class Unit:
             return every
         return every[bisect.bisect_left(every, scope.start) : bisect.bisect_left(every, scope.end)]
 
+    def may_declare(self, name: str) -> bool:
+        """At its top level, by the text before each place with the word."""
+        return name.encode() in self.data and any(map(self._may_be_top, self.offsets(name)))
+
     def bindings(self, name: str, scope: Spot | None = None) -> list[Binding]:
         """Those of a scope, or else of the file's top level, in order."""
         scope = scope if scope and scope.parent else None
         if (scope, name) not in self._bindings:
-            found = (self.binding_at(at, name) for at in self.offsets(name, scope))
+            offsets = self.offsets(name, scope)
+            if scope is None and self.rules.family == "go":  # which saves parsing the other items
+                offsets = list(filter(self._may_be_top, offsets))
+            found = (self.binding_at(at, name) for at in offsets)
             self._bindings[scope, name] = [
                 each for each in found if each and (each.scope is scope if scope else each.is_top)
             ]
@@ -299,6 +340,10 @@ class Unit:
         names = [each.first("name") for each in spot.ancestors() if each.type in NAMESPACES]
         inner = ".".join(each.text.replace("::", ".") for each in reversed(names) if each)
         return self.package or inner
+
+    def _may_be_top(self, offset: int) -> bool:
+        _, newline, lead = self.data[max(offset - _MAX_LEAD_BYTES, 0) : offset].rpartition(b"\n")
+        return not newline or re.search(self.rules.top_lead.encode(), lead) is not None
 
     def _is_before_dot(self, start: int, end: int) -> bool:
         """As `a` in `a.b`, which needs no parse to tell that it declares nothing."""
