@@ -4,6 +4,8 @@
 """
 
 import contextlib
+import functools
+import gc
 import os
 import shutil
 import sys
@@ -149,6 +151,7 @@ class ServedTree:
         return FolderLock(self.site.index_folder, "a Hayfork server", wait_seconds)
 
     def _load(self) -> None:
+        _load_numba()
         from hayfork.grep.service import LiveIndex
 
         update_known_trees(self.root)
@@ -169,3 +172,17 @@ class ServedTree:
     def _note_survival(self) -> None:
         with contextlib.suppress(OSError):
             self._loads.unlink()
+
+
+@functools.cache
+def _load_numba() -> None:
+    """What it makes is kept for good, so collecting garbage meanwhile would only slow it."""
+    gc.disable()
+    try:
+        from hayfork.grep.index.paths import PathTable
+
+        with contextlib.suppress(Exception):  # the writer meets it too, and reports it
+            PathTable()  # the first call of a kernel imports the rest of Numba
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -5,6 +5,7 @@ import functools
 import gc
 import os
 
+from hayfork.compiler import has_compiled
 from hayfork.grep.arguments import NeedsScan, parse_arguments
 from hayfork.grep.index.arrays import mask_of
 from hayfork.grep.index.builder import SegmentBuilder
@@ -44,7 +45,8 @@ def load_kernels(tree: Tree) -> None:
     has_pcre2(tree.site.ripgrep)
     for layer in tree.monitor.snapshot.layers:
         layer.segment.map_in()
-    _collect_once()
+    if has_compiled():
+        _collect_once()
     # A full collection of Numba's objects would add 50 ms to whichever search set it off.
     gc.freeze()
 
