@@ -24,7 +24,8 @@ class Hider:
     def shown(self, entry: Entry) -> Entry:
         if entry.line is None or entry.text is None:
             return entry
-        return replace(entry, text=self._text(entry.path, entry.text))
+        text = self._text(entry.path, entry.text)
+        return entry if text is entry.text else replace(entry, text=text)  # which is slow
 
     def hides(self, path: str, word: str) -> bool:
         return self._text(path, word) != word
