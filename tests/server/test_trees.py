@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 
+import psutil
 import pytest
 from workspace import (
     HAYFORK,
@@ -264,3 +265,17 @@ def test_another_views_frozen_server_is_not_asked_first(spaces):
     with inside.frozen():
         assert control.server_folders()[0] == server_folder()
         assert outside.status().running
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has priorities for threads")
+@pytest.mark.parametrize("steps", [0, 5])
+def test_a_long_scan_gives_way_if_its_client_does(space, steps):
+    for number in range(40):
+        space.write(str(number), f"needle {'hay ' * 20}\n" * 3000)
+    server, usual = psutil.Process(space.serve().pid), os.nice(0)
+    command = ["nice", f"-n{steps}", HFGREP, "needle", "."]
+    with subprocess.Popen(command, cwd=space.root, env=space.env, stdout=subprocess.PIPE) as search:
+        search.stdout.peek()  # the scan now waits for its output to be read
+        lowest = max(os.getpriority(os.PRIO_PROCESS, thread.id) for thread in server.threads())
+        assert search.stdout.read().count(b"needle") == 40 * 3000
+    assert lowest == min(usual + steps, 19)

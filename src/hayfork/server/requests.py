@@ -35,7 +35,7 @@ def read_request(fields: list[bytes], connection: Connection) -> Request:
         raise HayforkError("the working folder's path leads to a different folder for the server")
     return Request(
         rest[end + 1 :], cwd, env, bool(stdin), stdout, bool(explain),
-        ripgrep=ripgrep, index_folder=index_folder,
+        ripgrep=ripgrep, index_folder=index_folder, gives_way=connection.has_lower_priority(),
     )  # fmt: skip
 
 

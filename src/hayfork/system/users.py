@@ -51,6 +51,12 @@ def lower_priority(steps: int = 10) -> None:
     os.nice(steps)
 
 
+def give_way() -> None:
+    """For work that somebody waits for, but that must leave a search a core at once."""
+    with contextlib.suppress(OSError):
+        lower_priority(5)
+
+
 def usable_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))

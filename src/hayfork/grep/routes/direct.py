@@ -142,7 +142,8 @@ class DirectSearch:
     def _search(self, part: Candidates, command: Command | None, answer: DirectAnswer) -> None:
         left, changed_before = part.unread, answer.totals["files_changed"]
         if len(part.pieces):
-            Scanner(self.tree, part, self.style, self.matcher, answer.printer).run(answer.totals)
+            scanner = Scanner(self.tree, part, self.style, self.matcher, answer.printer)
+            scanner.run(answer.totals, gives_way=self.request.gives_way)
         if answer.totals["files_changed"] > changed_before:
             changed = part.pieces["path"][part.pieces["flags"] & scan.CHANGED != 0]
             command = self._command_for(part, left := np.concatenate((left, changed)))

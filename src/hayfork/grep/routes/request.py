@@ -24,6 +24,7 @@ class Request:
     needs_files: bool = False  # raise NoFiles if the paths hold none
     ripgrep: str = ""  # the client's, from `programs.version_in_use`
     index_folder: str = ""  # the nearest that the client has found
+    gives_way: bool = False  # the client has a lower priority than the server, as its workers do
 
     @property
     def is_grep(self) -> bool:

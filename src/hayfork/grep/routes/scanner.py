@@ -22,11 +22,12 @@ from hayfork.grep.routes.matcher import Matcher
 from hayfork.grep.routes.request import Output
 from hayfork.grep.routes.style import Style
 from hayfork.system.files import KEEP_ACCESS_TIME, OPEN_FLAGS
-from hayfork.system.users import usable_cores
+from hayfork.system.users import give_way, usable_cores
 
 _MAX_THREADS = min(usable_cores(), 12)
 # Waking a thread costs about as much as reading this many blocks.
 _BLOCKS_PER_THREAD = 24
+_LONG_SCAN_BLOCKS = 2000  # some milliseconds of work, so worth threads of its own
 _SHARES_PER_THREAD, _MAX_SHARE = 16, 64
 _TEXT_BYTES = 512 << 10
 MAX_PIECE_BYTES = 8 << 20  # with the context before it
@@ -112,6 +113,7 @@ class Scanner:
         task["in_order"] = in_turn is not None
         blocks = int(self._pieces["blocks"].sum())
         self._threads = 1 if in_turn else max(min(blocks // _BLOCKS_PER_THREAD, _MAX_THREADS), 1)
+        self._is_long = blocks > _LONG_SCAN_BLOCKS
         task["claimed"] = address_of(self._claimed)
         task["share"] = min(
             len(self._pieces) // (_SHARES_PER_THREAD * self._threads) + 1, _MAX_SHARE
@@ -119,8 +121,8 @@ class Scanner:
         self._finished: list[NDArray[np.void]] = []
         self._errors: list[Exception] = []
 
-    def run(self, totals: dict[str, int]) -> None:
-        """Adds to `totals`."""
+    def run(self, totals: dict[str, int], *, gives_way: bool = False) -> None:
+        """Adds to `totals`. With `gives_way`, a long scan runs at a low priority."""
         pieces = self._pieces
         text_bytes = max_spans = int((pieces["end"] - pieces["lead"]).max(initial=0))
         if text_bytes > _TEXT_BYTES:
@@ -128,9 +130,14 @@ class Scanner:
         with _borrowed(self._threads, text_bytes, max_spans) as (own, *others):
             helpers = []
             try:
-                for buffers in others:
-                    helpers.append(_helpers.submit(self._work, buffers))
-                self._work(own)
+                if gives_way and self._is_long:
+                    # New threads, since one cannot have its priority back.
+                    with ThreadPoolExecutor(self._threads, "low scan", give_way) as pool:
+                        pool.map(self._work, (own, *others))
+                else:
+                    for buffers in others:
+                        helpers.append(_helpers.submit(self._work, buffers))
+                    self._work(own)
             finally:
                 self._claimed[0] = len(pieces)
                 wait([helper for helper in helpers if not helper.cancel()])

@@ -84,7 +84,7 @@ class SplitSearch:
         needs_terminal = request.stdout == "terminal" and dialect.replaces_controls
         self._request = Request(
             (), request.cwd, request.env, stdout="terminal" if needs_terminal else "pipe",
-            needs_files=not arguments.paths,
+            needs_files=not arguments.paths, gives_way=request.gives_way,
         )  # fmt: skip
         self._arguments, self._style = arguments, style
         self._joined = JoinedOutput(style, output)

@@ -1,6 +1,5 @@
 """`python -m hayfork.server.worker FOLDER SERVER`: listen in one, for the server in the other."""
 
-import contextlib
 import functools
 import logging
 import os
@@ -15,13 +14,12 @@ from hayfork.system import make_private_folder
 from hayfork.system.daemon.connection import Connection
 from hayfork.system.daemon.listener import Listener
 from hayfork.system.spawn import when_stdin_closes
-from hayfork.system.users import lower_priority
+from hayfork.system.users import give_way
 
 if TYPE_CHECKING:
     from hayfork.server.worker.asking import Asking
 
 _GRACE_SECONDS = 0.2
-_NICENESS = 5  # so that a search gets a core at once
 
 
 class Service:
@@ -68,7 +66,6 @@ if __name__ == "__main__":
         signal.signal(number, lambda *_: None)
     logging.basicConfig(format="hayfork: %(message)s")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    with contextlib.suppress(OSError):
-        lower_priority(_NICENESS)
+    give_way()
     Service(Path(sys.argv[1]), sys.argv[2]).run()
     os._exit(0)  # a thread may be parsing, or waiting for the model

@@ -1,7 +1,9 @@
 """The server's end of one client's connection."""
 
 import contextlib
+import os
 import socket
+import sys
 import threading
 import time
 
@@ -46,6 +48,13 @@ class Connection:
     def view_difference(self) -> str | None:
         """Why the client may not see the same files as this process, or None if it does."""
         return peers.difference(self._socket, self._sender_pid)
+
+    def has_lower_priority(self) -> bool:
+        """Only Linux gives each thread a priority of its own, so elsewhere it is of no use."""
+        if sys.platform != "linux":
+            return False
+        own, clients = (os.getpriority(os.PRIO_PROCESS, pid) for pid in (0, self._sender_pid))
+        return clients > own
 
     def send(self, kind: int, payload: bytes | memoryview = b"") -> None:
         header = bytes([kind]) + len(payload).to_bytes(4)
