@@ -51,8 +51,8 @@ class ClientRoots:
 
         async def ask() -> None:
             changes = self._changes
-            with contextlib.suppress(TimeoutError, HayforkError):
-                answer = await asyncio.wait_for(client.request("roots/list"), _ANSWER_SECONDS)
+            with contextlib.suppress(HayforkError):
+                answer = await _roots_of(client)
                 async with self._lock:
                     if answer and self._followed < changes:
                         await self._follow(answer, changes)
@@ -64,10 +64,7 @@ class ClientRoots:
         """Bring the backend's folders up to date, if the client's may have changed."""
         async with self._lock:
             if (changes := self._changes) != self._followed or not self._has_folder:
-                answer = None
-                with contextlib.suppress(TimeoutError):
-                    answer = await asyncio.wait_for(client.request("roots/list"), _ANSWER_SECONDS)
-                await self._follow(answer, changes)
+                await self._follow(await _roots_of(client), changes)
 
     async def take(self, answer: object) -> None:
         """Follow an answer to `roots/list` that came with a call."""
@@ -122,6 +119,14 @@ class ClientRoots:
         if cwd:
             self._backend.change_directory(cwd, allow=[*self._allow, *self._folders])
         self._has_folder = cwd is not None
+
+
+async def _roots_of(client: StdioPeer) -> object:
+    """None if it does not answer in time."""
+    try:
+        return await asyncio.wait_for(client.request("roots/list"), _ANSWER_SECONDS)
+    except TimeoutError:
+        return None
 
 
 def _overlap(first: str, second: str) -> bool:

@@ -6,12 +6,12 @@ import platform
 import shutil
 import sqlite3
 from collections.abc import Callable, Iterator
-from importlib import metadata
 from pathlib import Path
 
 from hayfork import __version__
 from hayfork.agent.install.agents import AGENTS
 from hayfork.agent.install.changes import installed_program
+from hayfork.agent.install.link import compiled_hfgrep, hfgrep_path
 from hayfork.agent.install.reach import Reach, sentence
 from hayfork.api import cache, grep
 from hayfork.api.conv import conversation_status, sqlite_fault
@@ -20,7 +20,7 @@ from hayfork.client.control import server_folders
 from hayfork.commands.parser import command_parser
 from hayfork.commands.sizes import shown_size
 from hayfork.history.wording import unknown_lines
-from hayfork.system import IS_WINDOWS, PROGRAM_ENDING, programs, sandbox
+from hayfork.system import IS_WINDOWS, programs, sandbox
 from hayfork.system.errors import OPTIONAL_PACKAGES, HayforkError, missing_package
 from hayfork.system.filesystems import unreliable_filesystem
 from hayfork.system.paths import cache_folder
@@ -76,13 +76,14 @@ def _settings() -> Findings:
 
 
 def _commands() -> Findings:
-    files = metadata.files("hayfork") if any(metadata.distributions(name="hayfork")) else None
-    paths = [file.locate() for file in files or () if file.name == f"hfgrep{PROGRAM_ENDING}"]
-    if not paths or not (hfgrep := Path(paths[0]).resolve()).is_file():
+    try:
+        hfgrep = hfgrep_path()
+    except HayforkError:
         yield NOTE, "`hfgrep` is not installed with this copy of Hayfork; use `python -m hayfork`"
-    elif IS_WINDOWS:
+        return
+    if IS_WINDOWS:
         yield OK, f"{hfgrep} starts Python; there is no compiled launcher for Windows"
-    elif hfgrep.read_bytes().startswith(b"#!"):
+    elif not compiled_hfgrep():
         advice = "for the quicker launcher, install again where there is a C compiler"
         yield NOTE, f"{hfgrep} is a Python script, so each search waits for Python; {advice}"
     else:

@@ -32,7 +32,7 @@ _MAX_FATAL_LOADS = 2
 
 
 class ServedTree:
-    def __init__(self, site: Site, *, watch: bool = True, wait_seconds: float = 0) -> None:
+    def __init__(self, site: Site, *, watch: bool = True) -> None:
         """Raises IndexBusyError if another process owns the index."""
         self.site, self.root, self._watch = site, str(site.root), watch
         self.index: LiveIndex | None = None
@@ -50,7 +50,7 @@ class ServedTree:
             self._root_identity = site.root.stat()
         except OSError as error:
             raise HayforkError(f"{site.root}: {error.strerror}") from error
-        self._lock = self._take_lock(wait_seconds)
+        self._lock = FolderLock(site.index_folder, "a Hayfork server")
         shutil.rmtree(site.index_folder / SANDBOXED_NAME, ignore_errors=True)  # a killed server's
 
     @property
@@ -115,10 +115,9 @@ class ServedTree:
             if self._is_closed or self._lock.is_intact():
                 return None
             try:
-                lost, self._lock = self._lock, self._take_lock(0)
+                self._lock = self._lock.renewed()
             except HayforkError as error:
                 return str(error)
-        lost.release()
         update_known_trees(self.root)
         return None
 
@@ -146,9 +145,6 @@ class ServedTree:
                 self._note_survival()
         finally:
             self._lock.release()
-
-    def _take_lock(self, wait_seconds: float) -> FolderLock:
-        return FolderLock(self.site.index_folder, "a Hayfork server", wait_seconds)
 
     def _load(self) -> None:
         _load_numba()

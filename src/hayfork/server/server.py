@@ -19,7 +19,7 @@ from hayfork.server import searching
 from hayfork.server.feed import ChangeReport
 from hayfork.server.requests import NOT_UNDERSTOOD, Frame, handler, json_frame, read_request
 from hayfork.server.served import ServedTree
-from hayfork.server.trees import Trees, location_of, may_load
+from hayfork.server.trees import Trees, location_of
 from hayfork.server.workers import ServerWorkers
 from hayfork.system import protocol, rank
 from hayfork.system.daemon.connection import Connection
@@ -107,9 +107,7 @@ class Server:
     def _mend_folder(self) -> None:
         """Take the lock and make the socket again if they have been deleted."""
         try:
-            if self._lock and not self._lock.is_intact():
-                lost, self._lock = self._lock, FolderLock(self._folder, "a Hayfork server")
-                lost.release()
+            self._lock = self._lock and self._lock.renewed()
             if not self._listener.is_reachable():
                 old, self._listener = self._listener, Listener(self._folder, handler(self._reply))
                 old.close(_GRACE_SECONDS)
@@ -164,10 +162,8 @@ class Server:
     def _load(self, request: Request, connection: Connection) -> dict[str, object]:
         purpose, holder = request.args
         location = TreeLocation(Path(request.cwd), Path(request.index_folder))
-        if not (
-            self._trees.at(request.index_folder) or purpose == "command" or may_load(request.env)
-        ):
-            raise HayforkError("the server has not loaded this tree, and autostart is off")
+        if purpose != "command":
+            self._trees.require_leave(location, request.env)
         try:
             tree, is_new = self._trees.load(location, request.env, wait_seconds=_GRACE_SECONDS)
         except ConnectionAbortedError:

@@ -7,14 +7,13 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Mapping
 from pathlib import Path
 
 from hayfork.client.trees import tree_to_consider
 from hayfork.grep.index.manifest import UnusableIndexError, manifests_of_siblings, read_manifest
 from hayfork.grep.site import Site
 from hayfork.server import events
-from hayfork.server.eligibility import Eligibility, decide
+from hayfork.server.eligibility import Eligibility, Variables, decide
 from hayfork.server.served import ServedTree
 from hayfork.server.workers import ServerWorkers
 from hayfork.system import programs
@@ -26,8 +25,6 @@ from hayfork.system.storage import lock_holder
 from hayfork.system.users import private_memory_mb, return_free_memory
 from hayfork.workspace import switches
 from hayfork.workspace.location import TreeLocation, root_of
-
-Variables = Mapping[str, str]
 
 # Each text index takes two of the 128 inotify queues that Linux gives a user.
 MAX_TEXT_INDEXES = 32
@@ -85,6 +82,10 @@ class Trees:
         _log.info("serving %s from %s", site.root, folder)
         return tree, True
 
+    def require_leave(self, location: TreeLocation, env: Variables) -> None:
+        if not (self.at(str(location.index_folder)) or _may_load(env)):
+            raise HayforkError("the server has not loaded this tree, and autostart is off")
+
     def load_for_search(
         self, location: TreeLocation, env: Variables, *, wait_seconds: float = 0
     ) -> ServedTree:
@@ -92,8 +93,7 @@ class Trees:
         tree = self.at(str(location.index_folder))
         if tree and tree.has_text_index:
             return tree
-        if not tree and not may_load(env):
-            raise HayforkError("the server has not loaded this tree, and autostart is off")
+        self.require_leave(location, env)
         self._make_room()
         tree, is_new = self.load(location, env, wait_seconds=wait_seconds)
         try:
@@ -107,7 +107,7 @@ class Trees:
     def consider(self, place: str, env: Variables) -> None:
         """Decide in the background whether the repository around a folder is worth an index."""
         root = tree_to_consider(place, env)
-        if not root or self.only or not may_load(env) or self.at(index_folder(root)):
+        if not root or self.only or not _may_load(env) or self.at(index_folder(root)):
             return
         with self._changing:
             if root not in self._considered:
@@ -204,7 +204,7 @@ class Trees:
             self._considered.discard(root)
 
 
-def may_load(env: Variables) -> bool:
+def _may_load(env: Variables) -> bool:
     return not switches.is_off("autostart", env) and not switches.off_switch(env)
 
 

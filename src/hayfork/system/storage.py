@@ -109,7 +109,7 @@ class FolderLock:
     """Held until `release` or the death of the process. The lock file names its holder."""
 
     def __init__(self, folder: Path, holder: str, wait_seconds: float = 0) -> None:
-        self._path = folder / LOCK_NAME
+        self._path, self._holder = folder / LOCK_NAME, holder
         try:
             make_private_folder(folder)
             self._descriptor = open_private(self._path, os.O_RDWR | os.O_CREAT)
@@ -130,6 +130,14 @@ class FolderLock:
     def is_intact(self) -> bool:
         """False once the lock file is deleted, when another process could lock a new one."""
         return is_same_file(self._path, os.fstat(self._descriptor))
+
+    def renewed(self) -> "FolderLock":
+        """A lock that is intact: this one, or else a new one in its place."""
+        if self.is_intact():
+            return self
+        new = FolderLock(self._path.parent, self._holder)
+        self.release()
+        return new
 
     def release(self) -> None:
         with contextlib.suppress(OSError):

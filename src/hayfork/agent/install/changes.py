@@ -12,8 +12,8 @@ from typing import Any
 from hayfork.agent import claude_grep
 from hayfork.agent.install import hook, receipts
 from hayfork.agent.install.agents import AGENTS, NAME, Agent, Switch, server_command
-from hayfork.agent.install.edits import Change, SettingsFile, read
-from hayfork.agent.install.receipts import Receipt, digest
+from hayfork.agent.install.edits import Change, SettingsFile, is_as_written, read
+from hayfork.agent.install.receipts import digest
 from hayfork.system.errors import HayforkError
 from hayfork.system.storage import is_read_only
 
@@ -33,9 +33,8 @@ def plan_install(agent: Agent, *, has_link: bool) -> Plan:
         entry.write()
     plan = Plan([entry.file.change()], entry.notes)
     text, old = _skill_text(), read(agent.skill, "replace")
-    if old is None or _is_our_skill(agent.skill, old):
-        receipt, summary = Receipt(wrote={"": digest(text)}), ["+" + text.replace("\n", "\n+")]
-        plan.changes.append(Change(agent.skill, old, text, receipt, summary))
+    if old is None or is_as_written(agent.skill, old, text):
+        plan.changes.append(Change.of_whole_file(agent.skill, old, text))
     else:
         plan.notes.append(f"{agent.skill} has your changes, so it is kept; delete it to get ours")
     if agent.switch:
@@ -62,7 +61,8 @@ def plan_uninstall(agent: Agent, leaving: Collection[Agent]) -> Plan:
         plan.notes.append(f"the entry has your additions, which are kept in {copy}")
     plan.changes.append(entry.file.change())
     old = read(agent.skill, "replace")
-    if old is not None and (agent.skill.is_symlink() or not _is_our_skill(agent.skill, old)):
+    is_edited = old is not None and not is_as_written(agent.skill, old, _skill_text())
+    if is_edited or (old is not None and agent.skill.is_symlink()):
         plan.notes.append(f"{agent.skill} has your changes, so it is kept")
         plan.changes.append(Change(agent.skill, old, old, None, []))
     elif old is not None and _shares_skill(agent, leaving):
@@ -201,12 +201,6 @@ def _leaves(table: dict[str, Any]) -> dict[str, object]:
 
 def _skill_text() -> str:
     return files(__package__).joinpath("SKILL.md").read_text("utf-8")
-
-
-def _is_our_skill(path: Path, text: str) -> bool:
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n")
-    receipt = receipts.all_receipts().get(receipts.canonical(path), Receipt())
-    return text == _skill_text() or receipt.covers("", text)
 
 
 def _shares_skill(agent: Agent, leaving: Collection[Agent]) -> bool:

@@ -22,6 +22,11 @@ class Change:
     receipt: Receipt | None
     summary: Sequence[str]  # for --dry-run. A diff would show the user's lines, and any keys
 
+    @classmethod
+    def of_whole_file(cls, path: Path, old: str | None, text: str) -> "Change":
+        summary = [f"+{line}" for line in text.splitlines()]
+        return cls(path, old, text, Receipt(wrote={"": digest(text)}), summary)
+
     def apply(self) -> None:
         try:
             made = receipts.missing_folders(self.path)
@@ -50,7 +55,7 @@ class SettingsFile:
         self._bom = "\ufeff" if self.old and self.old.startswith("\ufeff") else ""
         self.text = self._first_text = (self.old or "").removeprefix(self._bom)
         self._summary: list[str] = []
-        known = receipts.all_receipts().get(receipts.canonical(path), Receipt())
+        known = receipts.receipt_of(path)  # damaged receipts must stop all, before any change
         self.receipt = Receipt(is_new=True) if self.old is None else known
         self._removed: dict[str, int] = {}  # what this draft has taken out of `receipt.added`
 
@@ -129,6 +134,12 @@ class SettingsFile:
             else:
                 found.append((found[-1] or {}).get(key))
         return found
+
+
+def is_as_written(path: Path, present: str, text: str) -> bool:
+    """Whether a file holds this `text`, or an earlier install's, however an editor has saved it."""
+    present = present.removeprefix("\ufeff").replace("\r\n", "\n")
+    return present == text or receipts.receipt_of(path).covers("", present)
 
 
 def _keys(name: str) -> list[str]:

@@ -5,11 +5,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from hayfork.agent.install import receipts
-from hayfork.agent.install.edits import Change, read
+from hayfork.agent.install.edits import Change, is_as_written, read
 from hayfork.agent.install.link import LinkChange, is_ours, link_path, plan_link
 from hayfork.agent.install.reach import Reach, through_path
-from hayfork.agent.install.receipts import Receipt, digest
 from hayfork.system import programs
 from hayfork.system.errors import HayforkError
 
@@ -67,9 +65,7 @@ class OwnLink:
 def _plan_file(path: Path, text: str, *, uninstall: bool) -> list[Change]:
     """A file that the user wrote or edited stays as it is."""
     old = read(path, "replace")
-    known = receipts.all_receipts().get(receipts.canonical(path), Receipt())
-    is_users = path.is_symlink() or (old not in (None, text) and not known.covers("", old))
+    is_users = path.is_symlink() or not (old is None or is_as_written(path, old, text))
     if uninstall:
         return [Change(path, old, old if is_users else None, None, ["-the file"])]
-    summary = [f"+{line}" for line in text.splitlines()]
-    return [] if is_users else [Change(path, old, text, Receipt(wrote={"": digest(text)}), summary)]
+    return [] if is_users else [Change.of_whole_file(path, old, text)]

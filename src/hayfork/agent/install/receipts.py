@@ -59,6 +59,10 @@ def all_receipts() -> dict[Path, Receipt]:
     return _load()[0]
 
 
+def receipt_of(path: Path) -> Receipt:
+    return all_receipts().get(canonical(path), Receipt())
+
+
 def record(path: Path, receipt: Receipt | None, made: list[str]) -> None:
     """None drops the file's receipt, and removes the folders of ours that are left empty."""
     receipts, folders = _load()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import accumulate, compress
 
 from hayfork.grep.index.paths import Ids, PathTable
-from hayfork.grep.live.rules import rule_variables
+from hayfork.grep.live.rules import RuleFile, global_rules, rule_variables
 from hayfork.grep.live.scope import Scope
 from hayfork.system import IS_WINDOWS
 from hayfork.system.files import COMMAND_LINE_BYTES, slashed
@@ -29,6 +29,12 @@ class Selection:
         if scope.operand in (b"", b"./"):
             scope = Scope(scope.cwd, b".", scope.base)
         return cls(scope, tuple(flags), rule_variables(env))
+
+    def global_rules(self) -> list[RuleFile]:
+        """With the files that its flags name."""
+        flags = (flag.partition("=") for flag in self.flags)
+        named = [value for name, _, value in flags if name == "--ignore-file"]
+        return global_rules(dict(self.env), os.fsdecode(self.scope.cwd), named)
 
 
 @dataclass(slots=True)

@@ -18,12 +18,7 @@ from hayfork.grep.kernels.selection import FILE, UNSEEN
 from hayfork.grep.live.changes import is_dotted, lineage, topmost
 from hayfork.grep.live.lister import Selection, walk
 from hayfork.grep.live.monitor import Monitor
-from hayfork.grep.live.rules import (
-    RuleFile,
-    folders_in_global_rules,
-    global_rules,
-    has_global_rules,
-)
+from hayfork.grep.live.rules import RuleFile, folders_in_global_rules, has_global_rules
 from hayfork.grep.live.scope import Scope
 from hayfork.system.watchers.events import parent
 
@@ -97,7 +92,7 @@ class Listing:
             if listed and listed.error and time.monotonic() > self._walked_at + _RETRY_SECONDS:
                 listed = None
             if listed is None or any(rule.changed() for rule in self._rules):
-                listed, self._rules = None, self._note_rules()
+                listed, self._rules = None, self._selection.global_rules()
             listed = self._refreshed(listed, for_writer)
             self._listed = replace(listed, skipped=frozenset()) if for_writer else listed
             if listed.provisional:
@@ -174,7 +169,7 @@ class Listing:
             return True
         known = self._global_folders
         if known is None or any(rule.changed() for rule in known[0]):
-            rules = self._note_rules()
+            rules = self._selection.global_rules()
             known = rules, folders_in_global_rules(dict(self._selection.env), self._root)
             self._global_folders = known
         spelled = b"/".join((scope.operand, scope.base)).lower().split(b"/")
@@ -183,11 +178,6 @@ class Listing:
     def _confirm(self) -> None:
         with contextlib.suppress(NeedsScan, OSError):
             self.current()
-
-    def _note_rules(self) -> list[RuleFile]:
-        flags = (flag.partition("=") for flag in self._selection.flags)
-        named = [value for name, _, value in flags if name == "--ignore-file"]
-        return global_rules(dict(self._selection.env), os.fsdecode(self._scope.cwd), named)
 
     def _refreshed(self, old: Listed | None, for_writer: bool) -> Listed:
         monitor, base = self._monitor, self._scope.base

@@ -9,7 +9,7 @@ from itertools import islice
 
 from hayfork.grep.arguments import NeedsScan
 from hayfork.grep.live.lister import Selection
-from hayfork.grep.live.rules import RuleFile, global_rules, rules_above
+from hayfork.grep.live.rules import RuleFile, rules_above
 from hayfork.system import spawn
 from hayfork.system.watchers.events import join
 from hayfork.workspace.ripgrep import LIST_FLAGS, Said, read_messages
@@ -78,20 +78,11 @@ def _verdict(
     ripgrep: str, selection: Selection, folder: bytes, ways: tuple[bytes, ...]
 ) -> tuple[list[RuleFile], tuple[bytes, ...]]:
     """The rule files are stamped before ripgrep runs, so that no change to them is missed."""
-    return _rules_on_the_way(selection, folder, ways), _ask_ripgrep(
-        ripgrep, selection, folder, ways
-    )
-
-
-def _rules_on_the_way(selection: Selection, folder: bytes, ways: Sequence[bytes]) -> list[RuleFile]:
-    cwd = selection.scope.cwd
-    flags = (flag.partition("=") for flag in selection.flags)
-    named = [value for name, _, value in flags if name == "--ignore-file"]
-    rules = global_rules(dict(selection.env), os.fsdecode(cwd), named)
+    rules = selection.global_rules()
     # Trees in one folder have the same rules above them.
     for way in {os.path.dirname(way): way for way in ways}.values():
-        rules += rules_above(os.path.join(folder, way), cwd)
-    return rules
+        rules += rules_above(os.path.join(folder, way), selection.scope.cwd)
+    return rules, _ask_ripgrep(ripgrep, selection, folder, ways)
 
 
 def _ask_ripgrep(
