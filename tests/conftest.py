@@ -5,6 +5,7 @@ import signal
 from pathlib import Path
 
 import pytest
+from tiers import QUICK, SLOW, SLOW_FIXTURES, SLOW_VARIANTS
 from workspace import Workspace, scratch_environment, stop_users_server
 
 from hayfork.system.programs import ripgrep
@@ -17,45 +18,23 @@ USERS_VARIABLES = (
     "CODEX_", "COPILOT_", "CURSOR_", "GEMINI_", "OPENCODE_", "PI_", "WSL_",
 )  # fmt: skip
 
-# `pytest -m quick` takes under two minutes. With ripgrep on PATH, it needs no network.
-QUICK = (
-    "agent/test_install.py", "backend/test_spelling.py", "grep/test_routes.py::test_command_line[",
-    "history/test_history_databases.py", "history/test_history_decisions.py",
-    "history/test_history_logs.py", "pattern/test_folding.py", "pattern/test_plan.py",
-    "semantic/test_chunk_store.py", "semantic/test_chunking.py", "semantic/test_ranking.py",
-    "semantic/test_selection.py", "test_api.py", "test_one_of_each.py::test_an_anchored",
-    "test_one_of_each.py::test_the_tools", "test_settings.py", "vectors/",
-)  # fmt: skip
-
-# The README's command leaves out `slow` tests, and `.ci/run` runs them. Of each long fuzz test or
-# sweep, one variant stays. A test elsewhere can carry the marker itself.
-SLOW = (
-    "grep/test_direct.py::test_random_searches_print_what_ripgrep_prints[0-",
-    "grep/test_faults.py::test_a_kill_at_each_step",
-    *(
-        f"grep/test_faults.py::test_damage_{when}[{damage}"
-        for when in ("while_no_server_runs", "under_a_running_server")
-        for damage in ("truncate", "empty", "zero", "delete")
-    ),
-    "grep/test_routes.py::test_a_segment_of_empty_files",  # it compiles the kernels again
-    "grep/test_selection.py::test_random_selections_over_a_changing_tree[1",
-    "grep/test_several_trees.py::test_every_step", "grep/test_stateful_worktrees.py",
-    *(f"grep/test_stateful.py::test_every_step_agrees_with_ripgrep[{seed}" for seed in (2, 3, 4)),
-    "test_benchmarks.py", "test_launcher_fuzz.py::test_random_replies",
-)  # fmt: skip
-SLOW_FIXTURES = {"llama_model", "real_reranker", "cluster"}  # llama.cpp and Dask
-
 # A run in the background ignores Ctrl-C, and so would every command that it starts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# With it, each of the thousands of commands would compile an editable install's modules again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    met = set()
     for item in items:
         name = item.nodeid.removeprefix("tests/")
+        test = name.partition("[")[0]
+        is_slow = name.startswith(SLOW) or (name.startswith(SLOW_VARIANTS) and test in met)
+        met.add(test)
         if name.startswith(QUICK) and "model_store" not in item.fixturenames:
             item.add_marker(pytest.mark.quick)
-        if name.startswith(SLOW) or not SLOW_FIXTURES.isdisjoint(item.fixturenames):
+        if is_slow or not SLOW_FIXTURES.isdisjoint(item.fixturenames):
             item.add_marker(pytest.mark.slow)
 
 

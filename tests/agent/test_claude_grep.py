@@ -1,5 +1,6 @@
 """Claude Code's `grep`: the hook, the shell function, and the server's answers."""
 
+import itertools
 import json
 import shlex
 import shutil
@@ -79,17 +80,17 @@ def test_a_link_to_many_indexed_files_is_followed_through_the_index(tree):
     assert answer(tree, tree.clients[0], "-R bale t") is None
 
 
-@pytest.mark.parametrize("mode", [0, 0o400, 0o100])
-@pytest.mark.parametrize("name", ["d", "d/e", "d/top", "d/.gitignore"])
-def test_what_cannot_be_read_is_left_to_the_grep_that_has_a_message_for_it(tree, name, mode):
-    path, client = tree.root / name, tree.clients[0]
-    path.chmod(mode)
-    wanted = [] if path.is_file() and mode == 0o400 else None
-    assert answer(tree, client, "-r absent .") == wanted
-    tree.settle()
-    assert answer(tree, client, "-r absent .") == wanted
-    path.chmod(0o700)
-    assert answer(tree, client, "-rl hay") == claude_greps.ANSWERS["-rl hay"]
+def test_what_cannot_be_read_is_left_to_the_grep_that_has_a_message_for_it(tree):
+    client = tree.clients[0]
+    for name, mode in itertools.product(["d", "d/e", "d/top", "d/.gitignore"], [0, 0o400, 0o100]):
+        (path := tree.root / name).chmod(mode)
+        wanted = [] if path.is_file() and mode == 0o400 else None
+        assert answer(tree, client, "-r absent .") == wanted, (name, mode)
+        tree.settle()
+        assert answer(tree, client, "-r absent .") == wanted, (name, mode)
+        path.chmod(0o700)
+        assert answer(tree, client, "-rl hay") == claude_greps.ANSWERS["-rl hay"], (name, mode)
+        tree.settle()
 
 
 class Session:
@@ -159,14 +160,14 @@ def test_a_function_with_the_known_flags_must_also_give_the_known_answers(tmp_pa
     assert claude_grep.try_function("bash", function, str(tmp_path / "verdict")) == "differs"
 
 
-@pytest.mark.parametrize("program", [None, "exit 0", "exit 1", "echo >&2; exit 2", "kill -11 $$"])
-def test_grep_works_when_hayfork_is_gone_or_broken(session, home, program):
+def test_grep_works_when_hayfork_is_gone_or_broken(session, home):
     session.admit()
-    if program:
-        (home / "broken").write_text(f"#!/bin/sh\n{program}\n")
-        (home / "broken").chmod(0o755)
     session.script.write_text(session.script.read_text().replace(hfgrep_path(), f"{home}/broken"))
     assert session.run("grep -r hay .") == (7, "own -r hay .\n")
+    for program in ("exit 0", "exit 1", "echo >&2; exit 2", "kill -11 $$"):
+        (home / "broken").write_text(f"#!/bin/sh\n{program}\n")
+        (home / "broken").chmod(0o755)
+        assert session.run("grep -r hay .") == (7, "own -r hay .\n"), program
     session.script.unlink()
     session.start(f"/gone{session.hook}")
     assert session.run("grep -r hay .") == (7, "own -r hay .\n")

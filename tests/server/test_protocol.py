@@ -195,18 +195,17 @@ def test_an_answer_that_cannot_be_written_is_an_error(space, hfgrep):
     assert (done.returncode, done.stderr) == (2, b"hayfork: [Errno 28] No space left on device\n")
 
 
-@pytest.mark.parametrize("words", ["needle .", "needle", "needle -", "-f - ."])
-def test_a_closed_stdin_is_the_null_device(space, hfgrep, words):
+def test_a_closed_stdin_is_the_null_device(served, clients):
     """Copilot CLI starts `rg` so."""
-    space.fill()
-    space.write("file", "needle\n")
-    space.serve()
-    got, want = (
-        space.run("sh", "-c", f'"$@" {words} <&-', "sh", *command)
-        for command in ([*hfgrep, "--explain"], ["rg"])
-    )
-    assert (got.returncode, got.stdout) == (want.returncode, want.stdout)
-    assert (b"route: direct" in got.stderr) == ("-" not in words)
+    served.fill()
+    served.settle()
+    for words in ("needle .", "needle", "needle -", "-f - ."):
+        line = "sh", "-c", f'"$@" {words} <&-', "sh"
+        want = served.run(*line, "rg")
+        for client in [(HFGREP,), *clients]:
+            got = served.run(*line, *client, "--explain")
+            assert (got.returncode, got.stdout) == (want.returncode, want.stdout), (client, words)
+            assert (b"route: direct" in got.stderr) == ("-" not in words), (client, words)
 
 
 @pytest.mark.parametrize("closing", [">&-", "2>&-"])

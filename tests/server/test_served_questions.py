@@ -1,5 +1,6 @@
 """`ask` through a tree's server: fresh answers, and the work that goes on in the background."""
 
+import itertools
 import random
 import shutil
 import sys
@@ -131,24 +132,23 @@ def test_each_asker_gets_its_own_settings(space):
 
 
 @pytest.mark.parametrize("served", [True, False])
-@pytest.mark.parametrize("name", ["HAYFORK_CONTENT_EXCLUDE", "HAYFORK_ASK_EXCLUDE"])
-@pytest.mark.parametrize(("mine", "theirs"), [("shop/", ""), ("", "shop/")])
-def test_a_question_keeps_its_settings_when_another_overtakes_it(
-    space, model, served, name, mine, theirs
-):
+def test_a_question_keeps_its_settings_when_another_overtakes_it(space, model, served):
     space.index("--semantic")
     if served:
         space.serve()
-    model.gate.clear()
-    with ThreadPoolExecutor() as pool:
-        slow = pool.submit(ask, space, "gated basket", env={name: mine})
-        try:
-            assert model.held.wait(60)  # it has read the tree, and waits for its vector
-            quick = ask(space, "--lexical", "basket", env={name: theirs})
-        finally:
-            model.gate.set()
-    assert ("shop/basket.py" in quick["paths"]) == (not theirs)
-    assert ("shop/basket.py" in slow.result()["paths"]) == (not mine)
+    names, rules = ("HAYFORK_CONTENT_EXCLUDE", "HAYFORK_ASK_EXCLUDE"), [("shop/", ""), ("", "shop/")]
+    for number, (name, (mine, theirs)) in enumerate(itertools.product(names, rules)):
+        model.gate.clear()
+        model.held.clear()
+        with ThreadPoolExecutor() as pool:
+            slow = pool.submit(ask, space, f"gated basket {number}", env={name: mine})
+            try:
+                assert model.held.wait(60)  # it has read the tree, and waits for its vector
+                quick = ask(space, "--lexical", "basket", env={name: theirs})
+            finally:
+                model.gate.set()
+        assert ("shop/basket.py" in quick["paths"]) == (not theirs), name
+        assert ("shop/basket.py" in slow.result()["paths"]) == (not mine), name
 
 
 def test_searches_are_served_while_a_new_model_embeds_everything_again(space, model):
