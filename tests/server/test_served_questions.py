@@ -136,7 +136,10 @@ def test_a_question_keeps_its_settings_when_another_overtakes_it(space, model, s
     space.index("--semantic")
     if served:
         space.serve()
-    names, rules = ("HAYFORK_CONTENT_EXCLUDE", "HAYFORK_ASK_EXCLUDE"), [("shop/", ""), ("", "shop/")]
+    names, rules = (
+        ("HAYFORK_CONTENT_EXCLUDE", "HAYFORK_ASK_EXCLUDE"),
+        [("shop/", ""), ("", "shop/")],
+    )
     for number, (name, (mine, theirs)) in enumerate(itertools.product(names, rules)):
         model.gate.clear()
         model.held.clear()
