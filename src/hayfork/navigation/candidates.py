@@ -8,7 +8,7 @@ from hayfork.navigation import ranking
 from hayfork.navigation.files import Files
 from hayfork.navigation.names import Name
 from hayfork.navigation.uses import is_plain_use
-from hayfork.syntax.languages import PROSE, PURE_DATA, language_of
+from hayfork.syntax.languages import language_of, may_be_parsed
 from hayfork.workspace.roles import is_side_code
 
 # Above the first count, grep drops files that cannot hold the definition. Above the second, it
@@ -19,13 +19,12 @@ _LIKELY_DEFINITION = (
     r"\b(?:class|struct|union|enum|interface|trait|type|module|object|protocol|def|fn|func?|function"
     r"|define|const)[ \t]+{0}[ \t]*(?:$|[^\w \t*&]|extends|implements)|^(?:\w[^=(]*\W)?{0}[ \t]*\("
 )
-_NOT_CODE = PROSE | PURE_DATA
 _PLAIN_WORD = re.compile(r"\w+", re.ASCII)
 
 
 def likely_first(name: Name, holders: list[str], files: Files) -> tuple[list[str], list[str]]:
     """The files that may have the definition, and those that cannot have it inside its owner."""
-    every = [path for path in holders if language_of(path) not in _NOT_CODE]
+    every = list(filter(may_be_parsed, holders))
     owner = name.owners[-1] if name.owners else ""
     if len(every) <= _FEW_FILES or not _PLAIN_WORD.fullmatch(name.word + owner):
         return every, []

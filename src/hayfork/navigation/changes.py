@@ -50,34 +50,24 @@ def _own_lines(
             while holders and each.start >= holders[-1].end:
                 holders.pop()
             holder = holders[-1] if holders else None
-            is_local = holder and (
-                holder.kind in FUNCTION_KINDS or (holder.kind == "test" != each.kind)
-            )
-            if (
-                not is_local
-                and each.kind != "alias"
-                and (each.role != "mention" or each.kind == "function")
-            ):
+            outer = holder.kind if holder else ""
+            is_local = outer in FUNCTION_KINDS or (outer == "test" and each.kind != "test")
+            is_defined = each.role != "mention" or each.kind == "function"
+            if is_defined and not is_local and each.kind != "alias":
                 inner[holder].append(each)
                 inner[each] = []
                 holders.append(each)
 
     def lines(start: int, end: int, members: list[Definition]) -> list[bytes]:
-        starts, ends = (
-            [start, *(each.end for each in members)],
-            [*(each.start for each in members), end],
-        )
+        starts = [start, *(each.end for each in members)]
+        ends = [*(each.start for each in members), end]
         text = b"\n".join(source.data[first:last] for first, last in zip(starts, ends, strict=True))
-        return [
-            line.rstrip()
-            for line in text.split(b"\n")
-            if line.strip(b" \t,;") and not _COMMENT.match(line)
-        ]
+        filled = (line for line in text.split(b"\n") if line.strip(b" \t,;"))
+        return [line.rstrip() for line in filled if not _COMMENT.match(line)]
 
     found: dict[_Key, list[tuple[Definition, list[bytes]]]] = {}
     for own, members in inner.items():
         if own:
-            found.setdefault((own.owners, own.name, own.kind), []).append(
-                (own, lines(own.start, own.end, members))
-            )
+            versions = found.setdefault((own.owners, own.name, own.kind), [])
+            versions.append((own, lines(own.start, own.end, members)))
     return found, lines(0, len(source.data), inner[None])

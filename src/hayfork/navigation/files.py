@@ -58,6 +58,9 @@ class Files:
         self.errors |= dict.fromkeys(faults.values())
         self.paths = [path for path in self.paths if path not in faults]
 
+    def whole(self, path: str) -> str:
+        return slashed(os.path.normpath(os.path.join(self.cwd, path)))
+
     def around(self) -> "Files":
         """The whole repositories of these files. A name in one may be defined anywhere there."""
 
@@ -69,9 +72,7 @@ class Files:
 
         tops = sorted({top(path) for path in self.paths or ["."]})
         flags = [each for each in self.flags if not each.startswith(_NARROWING) or each == _NO_GIT]
-        is_same = tops == sorted(
-            slashed(os.path.normpath(os.path.join(self.cwd, path))) for path in self.paths or ["."]
-        )
+        is_same = tops == sorted(map(self.whole, self.paths or ["."]))
         if is_same and flags == self.flags and not self.excludes:
             return self
         return replace(self, paths=tops, flags=flags, excludes=None, errors={})
@@ -113,14 +114,9 @@ class Files:
         # A notebook may have the word after `\\n`, which makes it part of a longer one.
         names = self._run([*flags, f"--regexp={word}", f"--regexp=n{word}"])
         if not word.isascii():
-            spellings = {
-                word.encode(each, "ignore")
-                for each in LEGACY_ENCODINGS
-                if word == word.encode(each, "ignore").decode(each)
-            }
-            if regex := "|".join(
-                "".join(f"\\x{byte:02x}" for byte in each) for each in sorted(spellings)
-            ):
+            encoded = ((word.encode(each, "ignore"), each) for each in LEGACY_ENCODINGS)
+            spellings = sorted({data for data, each in encoded if data.decode(each) == word})
+            if regex := "|".join("\\x" + each.hex(" ").replace(" ", "\\x") for each in spellings):
                 others = self.with_match(regex, as_bytes=True)
                 names += b"".join(os.fsencode(path) + b"\0" for path in others)
         return self._sorted(names)

@@ -45,11 +45,8 @@ class Repository:
     def base(self, revision: str) -> str:
         """Where the present branch left that revision. Empty before the first commit."""
         name = f"{revision or 'HEAD'}^{{commit}}"
-        commit = (
-            b""
-            if "\0" in name
-            else self._git("rev-parse", "-q", "--verify", "--end-of-options", name)
-        )
+        verify = "rev-parse", "-q", "--verify", "--end-of-options", name
+        commit = b"" if "\0" in name else self._git(*verify)
         if not revision:
             return commit.decode().strip()
         if not re.fullmatch(rb"\w+\n", commit):
@@ -69,22 +66,18 @@ class Repository:
         for tag, mode, blob, path, *numbers in index:
             if mode == _SUBMODULE:
                 self.submodules.append(os.fsdecode(path))
-            if stored.get(path) == (mode, blob) and (
-                tag == b"S" or self._is_as_indexed(path, numbers)
-            ):
+            is_stored = stored.get(path) == (mode, blob)
+            if is_stored and (tag == b"S" or self._is_as_indexed(path, numbers)):
                 same.add(path)
         every = {*stored, *(each[3] for each in index), *map(os.fsencode, listed)}
         inside = tuple(f"{each}/" for each in self.submodules)
-        found = {
-            os.fsdecode(path): stored.get(path, (b"100", b"")) for path in sorted(every - same)
-        }
-        return {
-            path: blob.decode()
-            for path, (mode, blob) in found.items()
-            if mode.startswith(b"100")
-            and not f"{path}/".startswith(inside)
-            and not self._holds(path, blob)
-        }
+        found = {}
+        for name in sorted(every - same):
+            path, (mode, blob) = os.fsdecode(name), stored.get(name, (b"100", b""))
+            is_file = mode.startswith(b"100") and not f"{path}/".startswith(inside)
+            if is_file and not self._holds(path, blob):
+                found[path] = blob.decode()
+        return found
 
     def read(self, blob: str) -> bytes:
         return self._git("cat-file", "blob", blob) if blob else b""
@@ -109,10 +102,8 @@ class Repository:
                 data = file.read()
         except OSError:
             return not blob
-        digest = hashlib.new(
-            "sha1" if len(blob) == 40 else "sha256", b"blob %d\0" % len(data) + data
-        )
-        return digest.hexdigest().encode() == blob
+        digest = hashlib.sha1 if len(blob) == 40 else hashlib.sha256
+        return digest(b"blob %d\0" % len(data) + data).hexdigest().encode() == blob
 
     def _git(self, *arguments: str) -> bytes:
         if self._program is None:

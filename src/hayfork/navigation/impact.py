@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from hayfork.navigation import runners
 from hayfork.navigation.changes import compare
 from hayfork.navigation.git import Repository
-from hayfork.navigation.links import Caller, Links
+from hayfork.navigation.links import Links
 from hayfork.navigation.names import Name
 from hayfork.navigation.records import Link, Match
 from hayfork.navigation.resolving.targets import Target
@@ -46,7 +46,7 @@ _Tests = frozenset[tuple[str, Definition | None]] | None  # with their paths; No
 class _Step(NamedTuple):
     path: str
     definition: Definition
-    callers: tuple[Caller, ...] | None = None  # if they are known
+    callers: tuple[Site, ...] | None = None  # if they are known
     is_removed: bool = False
     only: _Tests = None  # the tests that count from here
 
@@ -66,9 +66,8 @@ class Impact:
         repository = Repository(self._project.whole(next(iter(self._work.files.paths), ".")))
         self._root = slashed(repository.root)
         listed = (self._inner(self._project.whole(each)) for each in self._work.files.all())
-        changed = repository.changed(
-            repository.base(revision), (each for each in listed if not each.startswith("../"))
-        )
+        inside = (each for each in listed if not each.startswith("../"))
+        changed = repository.changed(repository.base(revision), inside)
         found: list[Link] = []
         try:
             for path, blob in changed.items():
@@ -85,9 +84,8 @@ class Impact:
             if self._work.files.may_read(path := f"{self._root}/{each}"):
                 self._gap("submodules", self._links.tracer.shown(path))
         self._remark(is_changed=bool(changed))
-        return found + sorted(
-            self._tests.values(), key=lambda each: (each.depth, each.path, each.line)
-        )
+        tests = sorted(self._tests.values(), key=lambda each: (each.depth, each.path, each.line))
+        return found + tests
 
     def _compare(self, path: str, repository: Repository, blob: str) -> None:
         shown, language = self._links.tracer.shown(path), language_of(path)
@@ -103,12 +101,9 @@ class Impact:
         except UnreadableError as error:
             self._work.files.errors[f"{shown}: {error}"] = None
             return
-        texts = (
-            each.data[: secrets.JUDGED_CHARACTERS].decode(errors="replace") for each in (old, new)
-        )
-        if secrets.has_secret_name(path) or any(
-            secrets.has_secret_text(path, each) for each in texts
-        ):
+        heads = (each.data[: secrets.JUDGED_CHARACTERS] for each in (old, new))
+        texts = (head.decode(errors="replace") for head in heads)
+        if secrets.has_secret_name(path) or any(secrets.has_secret_text(path, t) for t in texts):
             self._gap("files that are not parsed", shown)
             return
         changes = compare(old, new, self._work.meter)
@@ -122,20 +117,18 @@ class Impact:
         for relation, source, definitions in relations:
             for each in definitions:
                 if not runners.is_test_case(each, source, self._inner(path)):
-                    _, line, column, _ = source.place(each.name_start)
-                    link = Link(
-                        shown, line, column, "", each.qualified_name, relation, 0, kind=each.kind
-                    )
+                    place = shown, *source.place(each.name_start)[1:3], ""
+                    link = Link(*place, each.qualified_name, relation, 0, kind=each.kind)
                     self._symbols.append((link, path, each))
                 elif relation == "changed":
                     self._add_test(path, each, 0, "sure")
 
-    def _callers(self, link: Link, path: str, definition: Definition) -> list[Caller]:
+    def _callers(self, link: Link, path: str, definition: Definition) -> list[Site]:
         if link.relation == "changed":
             return self._links.callers_of(path, definition)
         return self._links.callers(Target(self._links.tracer.types, Name.of(definition), [], []))
 
-    def _reach(self, tops: list[list[Caller]]) -> None:
+    def _reach(self, tops: list[list[Site]]) -> None:
         starts = [
             _Step(path, each, tuple(top), link.relation == "removed")
             for (link, path, each), top in zip(self._symbols, tops, strict=True)
@@ -175,7 +168,7 @@ class Impact:
             callers += [] if is_removed else self._implicit(path, definition, callers, depth)
             if not (callers or depth or is_removed):
                 gap("symbols that nothing is seen to use", definition.qualified_name)
-            for (site,) in callers:
+            for site in callers:
                 own = doubts + (site.reference.match in ("maybe", "name"))
                 holder, inner, allowed = site.holder, self._inner(site.path), only
                 source = self._project.source(site.path)
@@ -222,14 +215,14 @@ class Impact:
         )
 
     def _implicit(
-        self, path: str, definition: Definition, callers: list[Caller], depth: int
-    ) -> list[Caller]:
+        self, path: str, definition: Definition, callers: list[Site], depth: int
+    ) -> list[Site]:
         """What may lead a library to call it: the function around it, or a use of its type."""
         if outer := self._links.holder_of(path, definition):  # which hands it to something
             return [outer]
         if definition.kind not in ("method", "constructor"):
             return []
-        is_called = any(each.site.reference.match in ("sure", "indirect") for each in callers)
+        is_called = any(each.reference.match in ("sure", "indirect") for each in callers)
         is_unseen = not is_called and (not depth or self._may_be_called_unseen(path, definition))
         if not (is_unseen or _CALLED_BY_LANGUAGE.fullmatch(definition.name)):
             return []
@@ -237,14 +230,14 @@ class Impact:
             each
             for owner in self._owners(path, definition)
             for each in self._links.callers_of(*owner)
-            if each.site.reference.kind != "type"
+            if each.reference.kind != "type"
             or language_of(path) in _MADE_BY_TYPE
-            or (each.site.holder and each.site.holder.kind in TYPE_KINDS)  # as a subclass
+            or (each.holder and each.holder.kind in TYPE_KINDS)  # as a subclass
         ]
 
-    def _is_outside_tests(self, caller: Caller) -> bool:
-        holder, inner = caller.site.holder, self._inner(caller.site.path)
-        source = self._project.source(caller.site.path)
+    def _is_outside_tests(self, caller: Site) -> bool:
+        holder, inner = caller.holder, self._inner(caller.path)
+        source = self._project.source(caller.path)
         is_test = holder and runners.is_test_case(holder, source, inner)
         return not (is_test or runners.holds_tests(inner))
 
@@ -254,17 +247,8 @@ class Impact:
         # A function inside a test is part of it.
         if test and path.endswith(".py") and (outer := re.match(r"(?:[A-Z]\w*\.)*test\w*", name)):
             name = outer[0]
-        link = Link(
-            self._links.tracer.shown(path),
-            line,
-            column,
-            "",
-            name,
-            "test",
-            depth,
-            match == "sure",
-            match,
-        )
+        shown = self._links.tracer.shown(path)
+        link = Link(shown, line, column, "", name, "test", depth, match == "sure", match)
         self._tests.setdefault((path, name), link)
 
     def _gap(self, reason: str, what: str) -> None:

@@ -12,7 +12,8 @@ def symbol_label(symbol: Symbol) -> str:
     """Such as "method Pool.acquire, lines 26-39"."""
     if symbol.kind == "line":
         return "mention"
-    lines = f", lines {line_range(symbol)}" if symbol.start_line != symbol.end_line else ""
+    first, last = symbol.start_line, symbol.end_line
+    lines = f", lines {first}-{last}" if first != last else ""
     return f"{_ROLES[symbol.role]}{symbol.kind} {symbol.qualified_name}{lines}{_doubt(symbol)}"
 
 
@@ -25,17 +26,12 @@ def _doubt(symbol: Symbol) -> str:
     return ", guessed" if symbol.guessed else ""
 
 
-def line_range(symbol: Symbol) -> str:
-    return f"{symbol.start_line}-{symbol.end_line}"
-
-
 def outline_row(symbol: Symbol) -> tuple[str, str]:
     """Its indented signature, and a label that names it where the signature leaves doubt."""
     is_clear = symbol.kind not in ("field", "variable", "constant") or "," not in symbol.signature
-    name = (
-        "" if is_clear and symbol.name.partition(":")[0] in symbol.signature else f" {symbol.name}"
-    )
-    label = f"{symbol.kind}{name} {line_range(symbol)}{_doubt(symbol)}"
+    is_named = is_clear and symbol.name.partition(":")[0] in symbol.signature
+    name = "" if is_named else f" {symbol.name}"
+    label = f"{symbol.kind}{name} {symbol.start_line}-{symbol.end_line}{_doubt(symbol)}"
     return "  " * symbol.depth + symbol.signature, label
 
 

@@ -4,11 +4,11 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import NamedTuple
 
 from hayfork.navigation.names import Name
 from hayfork.navigation.records import MATCHES, MAX_LEVELS, Link, Match, Reference
 from hayfork.navigation.resolving.lookup import type_name
+from hayfork.navigation.resolving.rules import Rules
 from hayfork.navigation.resolving.targets import Target
 from hayfork.navigation.resolving.units import Binding, Spot
 from hayfork.navigation.resolving.values import Use, Value
@@ -19,27 +19,12 @@ from hayfork.syntax.nodes import TYPE_KINDS
 from hayfork.workspace.roles import is_test
 
 
-class Caller(NamedTuple):
-    site: Site  # its surest use
-
-    @property
-    def key(self) -> tuple[str, int]:
-        return self.site.path, self.site.holder.name_start if self.site.holder else -1
-
-    def link(self, depth: int) -> Link:
-        use = self.site.reference
-        return Link(
-            use.path, use.line, use.column, use.text, use.enclosing, "caller", depth, use.sure,
-            use.match, use.via, use.kind,
-        )  # fmt: skip
-
-
 class Links:
     def __init__(self, work: Work) -> None:
         self.work, self.tracer = work, Tracer(work)
-        self._callers: dict[tuple[str, int], list[Caller]] = {}
+        self._callers: dict[tuple[str, int], list[Site]] = {}
 
-    def callers(self, target: Target) -> list[Caller]:
+    def callers(self, target: Target) -> list[Site]:
         """What calls it or passes it on, the surest first, and tests after other code."""
         sites = self.tracer.uses(target)
         self.work.files_left += len(self.tracer.unread)
@@ -47,21 +32,18 @@ class Links:
             for owner in self.owners(each):
                 made = self.tracer.uses(self.tracer.target_at(*owner))
                 sites += (site for site in made if site.reference.kind == "call")
-        found: dict[tuple[str, int], Caller] = {}
-        for site in sorted(sites, key=lambda each: MATCHES.index(each.reference.match)):
+        found: dict[tuple[str, int], Site] = {}
+        for site in sorted(sites, key=_surest_first):
             use = site.reference
             is_code = use.kind != "unparsed" or site.holder is not None
             if use.match != "other" and use.kind not in ("definition", "import") and is_code:
-                found.setdefault(Caller(site).key, Caller(site))
-        return sorted(
-            found.values(),
-            key=lambda each: (
-                MATCHES.index(each.site.reference.match),
-                is_test(each.site.reference.path),
-            ),
-        )
+                found.setdefault(site.key, site)
+        return list(found.values())
 
-    def callers_of(self, path: str, definition: Definition) -> list[Caller]:
+    def caller_tree(self, target: Target, levels: int) -> list[Link]:
+        return self.tree(self.callers(target), levels, target.places)
+
+    def callers_of(self, path: str, definition: Definition) -> list[Site]:
         key = path, definition.name_start
         if key not in self._callers and _is_named(definition):
             self._callers[key] = self.callers(self.tracer.target_at(path, definition))
@@ -69,57 +51,51 @@ class Links:
 
     def owners(self, binding: Binding) -> Iterator[tuple[str, Definition]]:
         """The type of which it is a member, with its path."""
-        for owner in self.tracer.types.owners(binding):
-            if owner.spot and (found := definition_of(owner.spot)):
-                yield owner.spot.unit.path, found
+        for owner in self.tracer.types.owner_nodes(binding):
+            if found := _type_definition(owner):
+                yield owner.unit.path, found
 
-    def holder_of(self, path: str, inner: Definition) -> Caller | None:
+    def holder_of(self, path: str, inner: Definition) -> Site | None:
         """The function in which another is defined."""
         source = self.tracer.project.source(path)
         piece = source.piece_at(inner.name_start, self.work.meter)
         outer = piece.holder_at(inner.name_start - piece.start, inner.name_end - piece.start)
         if outer is None or outer.kind in (*TYPE_KINDS, "impl", "namespace"):
             return None
-        use = Reference(
-            self.tracer.shown(path),
-            *source.place(inner.name_start)[1:],
-            "other",
-            outer.name,
-            True,
-            "sure",
-        )
-        return Caller(Site(use, path, inner.name_start, outer.moved(piece.start)))
+        place = source.place(inner.name_start)[1:]
+        use = Reference(self.tracer.shown(path), *place, "other", outer.name, True, "sure")
+        return Site(use, path, inner.name_start, outer.moved(piece.start))
 
     def tree(
         self,
-        top: list[Caller],
+        top: list[Site],
         levels: int,
         roots: Iterable[tuple[str, int]],
-        keeps: Callable[[Caller], bool] = bool,
+        keeps: Callable[[Site], bool] = bool,
     ) -> list[Link]:
         """Each caller, followed by its own unless it is doubtful, a root or a repeat."""
-        below: dict[Caller, list[Caller]] = {}
+        below: dict[Site, list[Site]] = {}
         level = top = list(filter(keeps, top))
         seen = set(roots)
         for _ in range(levels - 1):  # a level at a time, so that the limit cuts off the deepest
             followed = {}
             for each in level:
-                holder = each.site.holder
-                is_sure = each.site.reference.match != "maybe"
+                holder = each.holder
+                is_sure = each.reference.match != "maybe"
                 if holder and _is_named(holder) and is_sure and each.key not in seen:
                     seen.add(each.key)
                     followed[each] = holder
             below |= {each: list(filter(keeps, its)) for each, its in self._follow(followed)}
             level = [inner for each in level for inner in below.get(each, ())]
 
-        def rows(callers: list[Caller], depth: int) -> Iterator[Link]:
+        def rows(callers: list[Site], depth: int) -> Iterator[Link]:
             for each in callers:
-                yield each.link(depth)
+                yield _caller_link(each.reference, depth)
                 yield from rows(below.pop(each, []), depth + 1)
 
         return list(rows(top, 1))
 
-    def _follow(self, holders: dict[Caller, Definition]) -> Iterator[tuple[Caller, list[Caller]]]:
+    def _follow(self, holders: dict[Site, Definition]) -> Iterator[tuple[Site, list[Site]]]:
         """Common names wait for the others, since one can use up all the work."""
         pending, files_left = dict(holders), self.work.files_left
         with suppress(OutOfWorkError):
@@ -127,7 +103,7 @@ class Links:
                 for each, holder in list(pending.items()):
                     self.work.meter(1)
                     if len(self.tracer.holders(Name.of(holder).word)) <= most_files:
-                        yield each, self.callers_of(each.site.path, holder)
+                        yield each, self.callers_of(each.path, holder)
                         if self.work.files_left == files_left:
                             del pending[each]
         self.work.unfollowed |= dict.fromkeys(each.qualified_name for each in pending.values())
@@ -143,12 +119,11 @@ class Links:
         try:
             for top in [target] if is_type else owners:
                 for spot, depth, match in self._subtypes(top, 1, "sure", set()):
-                    leaves = (
-                        [spot.first("name type") or spot]
-                        if is_type
-                        else self._overrides(spot, target)
-                    )
-                    found += (self._link(leaf, depth if is_type else 1, match) for leaf in leaves)
+                    if is_type:
+                        found.append(self._link(spot.first("name type") or spot, depth, match))
+                    else:
+                        leaves = self._overrides(spot, target)
+                        found += (self._link(leaf, 1, match) for leaf in leaves)
         except OutOfWorkError:
             self.work.files_left += 1
         return list({(each.path, each.line, each.column): each for each in found}.values())
@@ -161,7 +136,7 @@ class Links:
                 seen.add(spot.key)
                 weakest = max(match, own, key=MATCHES.index)
                 yield spot, depth, weakest
-                if spot.type != "impl_item" and (found := definition_of(spot)):
+                if spot.type != "impl_item" and (found := _type_definition(spot)):
                     below = self.tracer.target_at(spot.unit.path, found)
                     yield from self._subtypes(below, depth + 1, weakest, seen)
 
@@ -187,69 +162,48 @@ class Links:
         types = self.tracer.types
         for interface in (each.node for each in target.bindings if each.kind == "type"):
             methods = [each.text for each in types.interface_methods(interface)]
-            # The longest name is likely the rarest.
-            for name in sorted(methods, key=len)[-1:]:
-                for path in self.tracer.holders(name):
-                    unit = self.tracer.project.unit(self.tracer.project.whole(path))
-                    if unit is None or unit.rules is not interface.rules:
-                        continue
-                    bindings = filter(
-                        None, (unit.binding_at(at, name) for at in unit.offsets(name))
-                    )
-                    for owner in (
-                        owner
-                        for each in bindings
-                        if each.kind == "function"
-                        for owner in types.owners(each)
-                    ):
-                        if (
-                            owner.spot
-                            and owner.spot.key != interface.key
-                            and type_name(owner.spot)
-                            and types.implements(owner, interface)
-                        ):
-                            yield owner.spot, "sure" if unit.rules.family == "go" else "maybe"
+            if not methods:
+                continue
+            name = sorted(methods, key=len)[-1]  # the longest is likely the rarest
+            match: Match = "sure" if interface.rules.family == "go" else "maybe"
+            for owner in self._types_with(name, interface.rules):
+                is_other = owner.spot and owner.spot.key != interface.key and type_name(owner.spot)
+                if owner.spot and is_other and types.implements(owner, interface):
+                    yield owner.spot, match
+
+    def _types_with(self, method: str, rules: Rules) -> Iterator[Value]:
+        for unit in self.tracer.project.units(self.tracer.holders(method)):
+            for at in unit.offsets(method) if unit.rules is rules else ():
+                if (found := unit.binding_at(at, method)) and found.kind == "function":
+                    yield from self.tracer.types.owners(found)
 
     def _overrides(self, spot: Spot, target: Target) -> list[Spot]:
         types = self.tracer.types
         found = types.of(spot).member((Value("type", spot=spot),), target.name.last, Use())
-        return [
-            each.binding.leaf
-            for each in found
-            if each.binding
-            and (each.binding.leaf.unit.path, each.binding.leaf.start) not in target.places
-        ]
+        bindings = (each.binding for each in found if each.binding)
+        return [each.leaf for each in bindings if each.place not in target.places]
 
     def _link(self, leaf: Spot, depth: int, match: Match) -> Link:
-        definition = _definition_at(leaf)
+        definition = leaf.definition()
         name = definition.qualified_name if definition else leaf.text[:80].partition("\n")[0]
-        _, line, column, text = leaf.unit.source.place(leaf.start)
-        path = self.tracer.shown(leaf.unit.path)
         kind = definition.kind if definition else "class"
-        return Link(
-            path,
-            line,
-            column,
-            text,
-            name,
-            "implementation",
-            depth,
-            match == "sure",
-            match,
-            kind=kind,
-        )
+        place = self.tracer.shown(leaf.unit.path), *leaf.unit.source.place(leaf.start)[1:]
+        return Link(*place, name, "implementation", depth, match == "sure", match, kind=kind)
 
 
-def definition_of(declaration: Spot) -> Definition | None:
+def _surest_first(site: Site) -> tuple[int, bool]:
+    return MATCHES.index(site.reference.match), is_test(site.reference.path)
+
+
+def _caller_link(use: Reference, depth: int) -> Link:
+    place = use.path, use.line, use.column, use.text
+    return Link(*place, use.enclosing, "caller", depth, use.sure, use.match, use.via, use.kind)
+
+
+def _type_definition(declaration: Spot) -> Definition | None:
     leaf = declaration.first("name")
-    found = leaf and _definition_at(leaf)
+    found = leaf and leaf.definition()
     return found if found and found.kind in TYPE_KINDS else None
-
-
-def _definition_at(leaf: Spot) -> Definition | None:
-    start = leaf.start - leaf.piece.start
-    found = leaf.piece.definition_at(start, start + leaf.end - leaf.start)
-    return found and found.moved(leaf.piece.start)
 
 
 def _is_named(definition: Definition) -> bool:
@@ -257,7 +211,7 @@ def _is_named(definition: Definition) -> bool:
 
 
 def _is_constructor(binding: Binding) -> bool:
-    found = _definition_at(binding.leaf) if binding.kind == "function" else None
+    found = binding.leaf.definition() if binding.kind == "function" else None
     return found is not None and found.kind == "constructor"
 
 
@@ -265,19 +219,13 @@ def _type_based_on(leaf: Spot) -> Spot | None:
     """The type among whose bases a name stands, and not as a type argument or a qualifier."""
     is_last = not leaf.unit.data.startswith((b".", b"::"), leaf.end)
     for spot in itertools.islice(leaf.ancestors(), 8) if is_last else ():
-        if (
-            "argument" in spot.type
-            and spot.field != "superclasses"
-            and spot.above.type != "object_creation_expression"
-        ):
+        is_argument = "argument" in spot.type and spot.field != "superclasses"
+        if is_argument and spot.above.type != "object_creation_expression":
             return None
         owner = spot.first("class_body") if spot.type == "object_creation_expression" else spot
-        if (
-            owner
-            and owner.is_type
-            and "parameter" not in owner.type
-            and owner.type not in ("object", "enum_variant")
-        ):
+        if owner is None or "parameter" in owner.type or owner.type in ("object", "enum_variant"):
+            continue
+        if owner.is_type:
             paths = "trait" if owner.type == "impl_item" else owner.rules.types.get(owner.type, "")
             is_base = any(each.holds(leaf) for each in owner.all(paths))
             return owner if is_base and leaf.field != "subscript" else None

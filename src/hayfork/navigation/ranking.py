@@ -57,6 +57,8 @@ def worth_showing(symbols: Sequence[Symbol]) -> list[Symbol]:
 
 def owned_by(symbols: Sequence[Symbol], owners: Sequence[str]) -> list[Symbol]:
     """Those in the type or scope that is named. Failing that, in the module, file or folder."""
+    if not owners:
+        return list(symbols)
 
     def leads_to(symbol: Symbol) -> bool:
         parts = iter(_parts(f"{symbol.path}/{symbol.owner}"))

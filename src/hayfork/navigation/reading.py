@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from hayfork.navigation import uses
 from hayfork.navigation.names import Name
 from hayfork.navigation.records import Reference, Symbol, UseKind
 from hayfork.navigation.source import Source, UnreadableError
+from hayfork.navigation.uses import is_plain_use, kind_of_use
 from hayfork.syntax.definitions import Definition
 from hayfork.syntax.finder import Piece
 from hayfork.syntax.guessing import comment_start
@@ -23,13 +23,13 @@ _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|(?<=\s)(?://|# |-- ).*?$", re.DOTALL | 
 _MAY_MISS = "{}, so its definitions are guessed and some may be missed"
 
 
-def definitions_of(source: Source, name: Name, meter: Meter, *, full: bool) -> Iterator[Symbol]:
+def definitions_of(
+    source: Source, name: Name, meter: Meter, *, full: bool = False
+) -> Iterator[Symbol]:
     """Raises UnreadableError after them, if one may be missing."""
     size, fault = len(os.fsencode(name.word)), ""
-    places = _places(source, name)
-    places = (
-        at for at in places if not uses.is_plain_use(source.language, source.data, at, at + size)
-    )
+    language, data = source.language, source.data
+    places = (at for at in _places(source, name) if not is_plain_use(language, data, at, at + size))
     for _, piece, found in _defined_at(source, places, size, meter):
         if found and name.fits(found.name):
             yield _symbol(source, found.moved(piece.start), full=full)
@@ -46,7 +46,7 @@ def uses_in(
     for offset, piece, found in _defined_at(source, _places(source, name), size, meter):
         start = offset - piece.start
         is_defined = found and found.role != "mention" and name.fits(found.name)
-        if kind := "definition" if is_defined else uses.kind_of_use(piece, start, start + size):
+        if kind := "definition" if is_defined else kind_of_use(piece, start, start + size):
             holder = piece.holder_at(start, start + size)
             yield offset, kind, holder and holder.moved(piece.start)
 
@@ -64,19 +64,13 @@ def outline_of(source: Source, meter: Meter, *, full: bool, line: int = 0) -> It
     for region in source.regions():
         piece = Piece(source.path, source.data, region, meter)
         macros = {each.name_start + piece.start for each in piece.macros}
-        found += (
-            each
-            for each in piece.definitions()
-            if each.role != "mention" or each.name_start in macros
-        )
+        every = piece.definitions()
+        found += (each for each in every if each.role != "mention" or each.name_start in macros)
         fault = fault or piece.fault
     found = [each for each in found if each.kind != "alias"] or found
     if line:
-        found = [
-            each
-            for each in found
-            if source.line_of(each.start) <= line <= source.line_of(each.end - 1)
-        ]
+        line_of = source.line_of
+        found = [each for each in found if line_of(each.start) <= line <= line_of(each.end - 1)]
     elif not full:
         found = _main_ones(found, source.data) or found
     holders: list[Definition] = []
@@ -128,11 +122,8 @@ def _main_ones(found: list[Definition], data: bytes) -> list[Definition]:
     """The types and functions, and whatever holds one."""
     kept: list[Definition] = []
     for each in reversed(found):
-        is_constant = (
-            each.kind == "macro"
-            and data.startswith((b"#", b" "), each.start)
-            and data[each.name_end : each.name_end + 1] != b"("
-        )
+        is_define = each.kind == "macro" and data.startswith((b"#", b" "), each.start)
+        is_constant = is_define and not data.startswith(b"(", each.name_end)
         if not (each.kind in VALUE_KINDS or is_constant) or (kept and _holds(each, kept[-1])):
             kept.append(each)
     return kept[::-1]

@@ -19,10 +19,10 @@ from hayfork.navigation.reading import definitions_of, outline_of, plain_matches
 from hayfork.navigation.records import MATCHES, MAX_LEVELS, Link, Reference, Symbol
 from hayfork.navigation.resolving.targets import Target
 from hayfork.navigation.source import Source, UnreadableError
-from hayfork.navigation.tracing import Tracer, may_be_parsed
+from hayfork.navigation.tracing import Tracer
 from hayfork.navigation.work import USES_SHARE, OutOfWorkError, Work, counted, some_of
 from hayfork.syntax.dialects import DIALECTS
-from hayfork.syntax.languages import CODE, MARKUP, PROSE, PURE_DATA, language_of
+from hayfork.syntax.languages import CODE, MARKUP, language_of, may_be_parsed
 from hayfork.system.errors import HayforkError
 from hayfork.workspace.roles import is_side_code
 
@@ -57,10 +57,10 @@ class Search(Work):
         wanted: list[Symbol] = []
         for paths in likely_first(name, holders, self.files):
             every += self.read(paths, read)
-            wanted = _owned(every, name)
+            wanted = ranking.owned_by(every, name.owners)
             if any(each.owner.split(".")[-1:] == [*name.owners[-1:]] for each in wanted):
                 break
-        if not wanted and name.owners and not self.files_left:
+        if every and not wanted and name.owners and not self.files_left:
             wanted = self._inherited(name, every)
         if not wanted:
             self._explain_no_definition(name, every, holders)
@@ -82,9 +82,8 @@ class Search(Work):
         plain = [*tracer.unread, *(path for path in holders if not may_be_parsed(path))]
         yield from found
         is_found = bool(found)
-        for same in by_line(
-            self.read(plain, lambda source: plain_matches(source, name), only_code=False)
-        ):
+        matches = self.read(plain, lambda source: plain_matches(source, name), only_code=False)
+        for same in by_line(matches):
             is_found = True
             self.plain_lines += bool(name.owners and not tracer.unread)
             yield from same
@@ -98,12 +97,7 @@ class Search(Work):
         if not 1 <= levels <= MAX_LEVELS:
             raise HayforkError(f"levels must be from 1 to {MAX_LEVELS}, not {levels}")
         links = Links(self)
-        return self._linked(
-            links,
-            text,
-            "callers",
-            lambda each: links.tree(links.callers(each), levels, each.places),
-        )
+        return self._linked(links, text, "callers", lambda each: links.caller_tree(each, levels))
 
     def implementations(self, text: str) -> list[Link]:
         """As a tree: each type is followed by those that extend it."""
@@ -145,8 +139,7 @@ class Search(Work):
         files.paths = list(lines)
         named = files.named()
         folders = replace(files, paths=[path for path in files.paths if path not in named])
-        listed = folders.all() if folders.paths else []
-        listed = [path for path in listed if language_of(path) not in PROSE | PURE_DATA]
+        listed = filter(may_be_parsed, folders.all() if folders.paths else [])
         self._share = math.inf  # its cost is in step with what it prints
 
         def read(source: Source) -> Iterator[Symbol]:
@@ -160,9 +153,8 @@ class Search(Work):
             is_found = True
             yield each
         if not (is_found or files.errors):
-            self.notes.append(
-                "no symbol holds that line" if any(map(any, lines.values())) else "no symbols"
-            )
+            has_line = any(map(any, lines.values()))
+            self.notes.append("no symbol holds that line" if has_line else "no symbols")
 
     def paths(self, words: str, limit: int) -> list[str]:
         """The best first."""
@@ -199,18 +191,16 @@ class Search(Work):
             names = some_of(self.unfollowed)
             said.append(f"too much to parse, so callers of {names} may be missing")
         if left := self.files_left:
-            said.append(
-                f"incomplete: at least {counted(left, 'file')} left to read. {how_to_narrow}"
-            )
+            unread = counted(left, "file")
+            said.append(f"incomplete: at least {unread} left to read. {how_to_narrow}")
         return said
 
     def _inherited(self, name: Name, every: list[Symbol]) -> list[Symbol]:
         tracer = Tracer(self)
         with suppress(OutOfWorkError):
-            places = {(each.path, each.line) for each in tracer.inherited(name)} if every else ()
-            return [
-                each for each in every if (tracer.project.whole(each.path), each.line) in places
-            ]
+            places = {(each.path, each.line) for each in tracer.inherited(name)}
+            whole = tracer.project.whole
+            return [each for each in every if (whole(each.path), each.line) in places]
         return []
 
     def _ranked(self, symbols: list[Symbol], name: Name) -> list[Symbol]:
@@ -228,51 +218,29 @@ class Search(Work):
             self.suggestions = near_names(name.word, self.files)
             if found := self._mentions(name, holders):
                 self.mentions = found[:_MAX_MENTIONS]
-                note += (
-                    ", only mentions"
-                    if found == self.mentions
-                    else ". These are its first mentions"
-                )
+                is_all = found == self.mentions
+                note += ", only mentions" if is_all else ". These are its first mentions"
         self.notes.append(note)
 
     def _mentions(self, name: Name, holders: list[str]) -> list[Symbol]:
         """The first lines with the word, in code before prose, and one more than are shown."""
-        holders = sorted(
-            holders, key=lambda path: (language_of(path) not in CODE, is_side_code(path))
-        )
-        lines = by_line(self.read(holders, lambda source: plain_matches(source, name)))
-        return [
-            Symbol(
-                each.path,
-                each.line,
-                each.column,
-                each.text,
-                name.last,
-                "",
-                "line",
-                "mention",
-                each.text.strip(),
-                each.line,
-                each.line,
-            )
-            for each, *_ in islice(lines, _MAX_MENTIONS + 1)
-        ]
+        paths = sorted(holders, key=lambda p: (language_of(p) not in CODE, is_side_code(p)))
+        lines = by_line(self.read(paths, lambda source: plain_matches(source, name)))
+        return [_mention(same[0], name) for same in islice(lines, _MAX_MENTIONS + 1)]
+
+
+def _mention(use: Reference, name: Name) -> Symbol:
+    place = use.path, use.line, use.column, use.text
+    return Symbol(*place, name.last, "", "line", "mention", use.text.strip(), use.line, use.line)
 
 
 def _surest_first(references: Iterable[Reference]) -> list[Reference]:
     """The uses on one line stay together."""
     found = sorted(references, key=lambda each: MATCHES.index(each.match))
     ranks = {(each.path, each.line): MATCHES.index(each.match) for each in found[::-1]}
-    return sorted(
-        found,
-        key=lambda each: (
-            ranks[each.path, each.line],
-            language_of(each.path) not in DIALECTS,
-            each.path.split("/"),
-            each.line,
-        ),
-    )
 
+    def order(use: Reference) -> tuple[int, bool, list[str], int]:
+        is_guessed = language_of(use.path) not in DIALECTS
+        return ranks[use.path, use.line], is_guessed, use.path.split("/"), use.line
 
-def _owned(symbols: list[Symbol], name: Name) -> list[Symbol]:
-    return ranking.owned_by(symbols, name.owners) if name.owners else symbols
+    return sorted(found, key=order)

@@ -12,16 +12,16 @@ from hayfork.navigation import ranking
 from hayfork.navigation.candidates import likely_first
 from hayfork.navigation.names import MAX_SUGGESTIONS, Name, near_names
 from hayfork.navigation.reading import definitions_of, uses_in
-from hayfork.navigation.records import Match, Reference, Symbol
+from hayfork.navigation.records import Reference, Symbol
 from hayfork.navigation.resolving.project import Project
-from hayfork.navigation.resolving.rules import RULES
+from hayfork.navigation.resolving.rules import family_of
 from hayfork.navigation.resolving.targets import Target, Types, Verdict
 from hayfork.navigation.resolving.units import Binding, Spot, Unit
 from hayfork.navigation.resolving.values import Use, Value
 from hayfork.navigation.source import UnreadableError
 from hayfork.navigation.work import OutOfWorkError, Work
 from hayfork.syntax.definitions import Definition
-from hayfork.syntax.languages import PROSE, PURE_DATA, language_of
+from hayfork.syntax.languages import language_of, may_be_parsed
 from hayfork.syntax.nodes import FUNCTION_KINDS
 from hayfork.system.errors import HayforkError
 from hayfork.system.files import slashed
@@ -30,7 +30,6 @@ from hayfork.system.files import slashed
 # the second that may define it, a name with no owner means no one symbol.
 _FEW_FILES, _MANY_FILES = 40, 400
 COMMON_FILES = 100  # a name in fewer is seldom too much to parse
-_NOT_CODE = PROSE | PURE_DATA
 _RENAMED = (
     r"\b{0}\s+as\s|[{{,]\s*{0}\s*:\s*[\w$]+\s*[,}}]|^\s*{0}:\s*[\w$]+,?$|(?:using|require).*\.{0}\b"
 )
@@ -41,6 +40,11 @@ class Site(NamedTuple):
     path: str  # the whole one
     offset: int
     holder: Definition | None
+
+    @property
+    def key(self) -> tuple[str, int]:
+        """The same for all the uses in one function."""
+        return self.path, self.holder.name_start if self.holder else -1
 
 
 class Tracer:
@@ -69,20 +73,16 @@ class Tracer:
         try:
             return self._target(name)
         except (OutOfWorkError, _TooCommonError):
-            self._work.notes.append(
-                f"{name.last} is too common to resolve, so it is matched by name"
-            )
+            said = f"{name.last} is too common to resolve, so it is matched by name"
+            self._work.notes.append(said)
             return Target(self.types, replace(name, owners=()), [], [])
 
     def _target(self, name: Name) -> Target:
         every = self._definitions(name)
-        symbols = ranking.owned_by(every, name.owners) if name.owners else every
+        symbols = ranking.owned_by(every, name.owners)
         methods = [each for each in symbols if each.kind in FUNCTION_KINDS]
-        fields = [
-            each
-            for each in symbols
-            if each.kind == "field" and language_of(each.path) in ("java", "rust")
-        ]
+        apart = (each for each in symbols if language_of(each.path) in ("java", "rust"))
+        fields = [each for each in apart if each.kind == "field"]
         if name.owners and methods and fields:
             self._work.notes.append(f"these are for the method {name}, and not the field")
             symbols = methods
@@ -99,15 +99,11 @@ class Tracer:
         if any(each.reference.sure for each in self.uses(target)):
             return target
         every = [each for each in every if not self._around.hides(each.path, each.owner)]
-        near = {
-            each.qualified_name: None
-            for each in sorted(every, key=lambda each: name.distance(each.owner))
-        }
+        every.sort(key=lambda each: name.distance(each.owner))
+        near = list(dict.fromkeys(each.qualified_name for each in every))
         if not near:
-            near = dict.fromkeys(
-                f"{each}.{name.last}" for each in near_names(name.owners[-1], self._around)
-            )
-        advice = f". Did you mean {', '.join(list(near)[:MAX_SUGGESTIONS])}?" if near else ""
+            near = [f"{each}.{name.last}" for each in near_names(name.owners[-1], self._around)]
+        advice = f". Did you mean {', '.join(near[:MAX_SUGGESTIONS])}?" if near else ""
         raise HayforkError(
             f"there is no type or module {'.'.join(name.owners)} with a {name.last}{advice}"
         )
@@ -118,45 +114,39 @@ class Tracer:
         for owner in filter(None, map(self._binding_of, self._owners(name))):
             resolver = self.types.of(owner.leaf)
             values = resolver.value_of((Value("name", binding=owner),))
-            for member in filter(
-                None, (each.binding for each in resolver.member(values, name.last, Use()))
-            ):
+            members = (each.binding for each in resolver.member(values, name.last, Use()))
+            for member in filter(None, members):
                 source = member.leaf.unit.source
                 line = source.line_of(member.leaf.start)
-                found += (
-                    each
-                    for each in definitions_of(source, name, self._work.meter, full=False)
-                    if each.line == line
-                )
+                every = definitions_of(source, name, self.project.meter)
+                found += (each for each in every if each.line == line)
         return found
 
     def _owners(self, name: Name) -> list[Symbol]:
         owner = Name.parse(".".join(name.owners))
-        found = self._definitions(owner)
-        return ranking.owned_by(found, owner.owners) if owner.owners else found
+        return ranking.owned_by(self._definitions(owner), owner.owners)
 
     def target_at(self, path: str, definition: Definition) -> Target:
         unit = self.project.unit(path)
-        binding = unit.binding_at(definition.name_start, definition.name) if unit else None
-        name = Name.of(definition)
-        return Target(
-            self.types, name, [(path, definition.name_start)], [binding] if binding else []
-        )
+        name, start = Name.of(definition), definition.name_start
+        binding = unit and unit.binding_at(start, definition.name)
+        return Target(self.types, name, [(path, start)], [binding] if binding else [])
 
     def _of_symbols(self, name: Name, symbols: Sequence[Symbol]) -> Target:
-        pairs = [(each, self._binding_of(each)) for each in symbols]
-        pairs = [(each, binding) for each, binding in pairs if binding or each.role != "mention"]
-        places = [
-            (each.path, self.project.source(each.path).offset_of(each.line, each.column))
-            for each, _ in pairs
-        ]
-        return Target(self.types, name, places, [binding for _, binding in pairs if binding])
+        places, bindings = [], []
+        for each in symbols:
+            if binding := self._binding_of(each):
+                bindings.append(binding)
+            if binding or each.role != "mention":
+                places.append((each.path, self._offset_of(each)))
+        return Target(self.types, name, places, bindings)
+
+    def _offset_of(self, symbol: Symbol) -> int:
+        return self.project.source(symbol.path).offset_of(symbol.line, symbol.column)
 
     def _binding_of(self, symbol: Symbol) -> Binding | None:
         unit = self.project.unit(symbol.path)
-        if unit is None:
-            return None
-        return unit.binding_at(unit.source.offset_of(symbol.line, symbol.column), symbol.name)
+        return unit.binding_at(self._offset_of(symbol), symbol.name) if unit else None
 
     def _definitions(self, name: Name) -> list[Symbol]:
         """In the whole repository, whichever part of it is searched. Their paths are whole."""
@@ -168,9 +158,7 @@ class Tracer:
             for path in dict.fromkeys(map(self.project.whole, paths)):
                 self.types.make_room()
                 with suppress(UnreadableError):  # it is reported if it is among the searched files
-                    found += definitions_of(
-                        self.project.source(path), name, self.project.meter, full=False
-                    )
+                    found += definitions_of(self.project.source(path), name, self.project.meter)
             if name.owners and ranking.owned_by(found, name.owners):
                 break
         return found
@@ -181,9 +169,8 @@ class Tracer:
         key = f" {word}"
         if key not in self._holders:
             others = filter(self._around.may_read, self._around.with_word(word))
-            self._holders[key] = list(
-                {self.project.whole(each): each for each in (*self.holders(word), *others)}.values()
-            )
+            every = {self.project.whole(each): each for each in (*self.holders(word), *others)}
+            self._holders[key] = list(every.values())
         return self._holders[key]
 
     def uses(self, target: Target, *, only_own: bool = True) -> list[Site]:
@@ -218,9 +205,8 @@ class Tracer:
         naming = set(self.holders(owner) if owner else ())
 
         def distance(path: str) -> tuple[bool, bool, int]:
-            rules = RULES.get(language_of(path))
             shared = posixpath.commonprefix([self.project.whole(path), home.path])
-            return not rules or rules.family != home.rules.family, path not in naming, -len(shared)
+            return family_of(path) != home.rules.family, path not in naming, -len(shared)
 
         return sorted(paths, key=distance)
 
@@ -237,20 +223,10 @@ class Tracer:
             leaf = unit.at(offset) if unit and kind != "unparsed" else None
             if name is not target.name and not (leaf and self._is_alias(leaf, target)):
                 continue
-            verdict = target.judge(path, offset, leaf)
-            if kind == "unparsed":
-                verdict = Verdict("name")
+            match, via = Verdict("name") if kind == "unparsed" else target.judge(path, offset, leaf)
+            place = source.place(offset)[1:]
             enclosing = holder.qualified_name if holder else ""
-            match: Match = verdict.match
-            reference = Reference(
-                shown,
-                *source.place(offset)[1:],
-                kind,
-                enclosing,
-                match == "sure",
-                match,
-                verdict.via,
-            )
+            reference = Reference(shown, *place, kind, enclosing, match == "sure", match, via)
             yield Site(reference, path, offset, holder)
 
     def _is_alias(self, leaf: Spot, target: Target) -> bool:
@@ -265,80 +241,60 @@ class Tracer:
         if not target.may_be_imported:
             return
         words, seen = [(target.name.word, False)], set()
-        words += ((stem, True) for stem in self._default_exporters(target))
+        words += ((stem, True) for stem in dict.fromkeys(self._default_exporters(target)))
         for word, is_module in words:
             paths = self._holders_around(word)
             if len(paths) > _FEW_FILES and not is_module and word.isascii():
                 paths = self._around.with_match(_RENAMED.format(re.escape(word)))
-            for unit in filter(
-                None, map(self.project.unit, map(self.project.whole, filter(may_be_parsed, paths)))
-            ):
+            for unit in self.project.units(filter(may_be_parsed, paths)):
                 for alias, is_shared in self._renamings(unit, word, target):
                     if is_shared and (alias, False) not in words:
                         words.append((alias, False))
-                    stem = _module_name(unit.path).encode()
-                    holders = self.holders(alias.lstrip("$") if is_shared else word)
-                    for shown in holders:
+                    for shown in self.holders(alias.lstrip("$") if is_shared else word):
                         path = self.project.whole(shown)
-                        other = (
-                            self.project.unit(path) if is_shared and may_be_parsed(path) else None
-                        )
-                        is_importer = (
-                            other
-                            and other.rules is unit.rules
-                            and (unit.rules.family != "python" or stem in other.data)
-                        )
-                        if (path == unit.path or is_importer) and (alias, path) not in seen:
+                        is_user = path == unit.path or (is_shared and self._may_import(path, unit))
+                        if is_user and (alias, path) not in seen:
                             seen.add((alias, path))
                             yield alias, shown
+
+    def _may_import(self, path: str, module: Unit) -> bool:
+        user = self.project.unit(path) if may_be_parsed(path) else None
+        if user is None or user.rules is not module.rules:
+            return False
+        return user.rules.family != "python" or _module_name(module.path).encode() in user.data
 
     def _renamings(self, unit: Unit, word: str, target: Target) -> Iterator[tuple[str, bool]]:
         """The names that a file's imports give the target, and whether other files can use them."""
         if unit.rules.family in ("go", "c"):
             return
-        leaves = filter(None, map(unit.at, unit.offsets(word)))
-        for statement, imports in dict(map(unit.imports_around, leaves)).items():
+        for statement, imports in dict(map(unit.imports_around, unit.leaves(word))).items():
             for each in imports:
-                is_renamed = each.local not in (
-                    "*",
-                    "_",
-                    "default",
-                    target.name.last,
-                ) and each.names[-1:] != (each.local,)
-                if is_renamed and target.is_meant_by(
-                    self.types.of(statement).imported(each, statement)
-                ):
-                    is_shared = (
-                        unit.rules.family in ("python", "rust") and statement.scope.parent is None
-                    )
-                    is_shared = is_shared and (
-                        unit.rules.family == "python" or statement.text.startswith("pub")
-                    )
-                    is_listed = unit.rules.family == "javascript" and re.search(
-                        rf"export\s*\{{[^}}]*\b{re.escape(each.local)}\b".encode(), unit.data
-                    )
-                    yield each.local, bool(is_shared or each.is_export or is_listed)
+                if each.local in ("*", "_", "default", target.name.last, *each.names[-1:]):
+                    continue
+                if target.is_meant_by(self.types.of(statement).imported(each, statement)):
+                    yield each.local, each.is_export or _is_shared(each.local, statement)
 
-    def _default_exporters(self, target: Target) -> set[str]:
+    def _default_exporters(self, target: Target) -> Iterator[str]:
         """The names of the modules whose default export it is, which any name may import."""
-        return {
-            _module_name(each.leaf.unit.path)
-            for each in target.bindings
-            if each.leaf.rules.family == "javascript"
-            and target.is_meant_by(
-                self.types.of(each.leaf).member(
-                    (Value("module", each.leaf.unit.path),), "default", Use()
-                )
-            )
-        }
+        for leaf in (each.leaf for each in target.bindings):
+            if leaf.rules.family == "javascript":
+                module = (Value("module", leaf.unit.path),)
+                if target.is_meant_by(self.types.of(leaf).member(module, "default", Use())):
+                    yield _module_name(leaf.unit.path)
 
 
 class _TooCommonError(Exception):
     pass
 
 
-def may_be_parsed(path: str) -> bool:
-    return language_of(path) not in _NOT_CODE
+def _is_shared(alias: str, statement: Spot) -> bool:
+    """Whether other files can import the name that an import gives."""
+    family = statement.rules.family
+    if family == "javascript":
+        listed = rf"export\s*\{{[^}}]*\b{re.escape(alias)}\b"
+        return re.search(listed.encode(), statement.unit.data) is not None
+    is_public = family == "python" or (family == "rust" and statement.text.startswith("pub"))
+    return is_public and statement.scope.parent is None
 
 
 def _module_name(path: str) -> str:

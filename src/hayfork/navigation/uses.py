@@ -60,17 +60,15 @@ def kind_of_use(piece: Piece, start: int, end: int) -> UseKind | None:
         return "unparsed"
     if piece.code is None and tables.NOT_CODE.search(leaf.type):
         # One missing quote turns code into strings, far from where the parser finds an error.
-        return _in_string(piece, path, start, end) or (
-            "unparsed" if steps[0].node.has_error else None
-        )
+        is_broken = steps[0].node.has_error
+        return _in_string(piece, path, start, end) or ("unparsed" if is_broken else None)
     around = text[max(start - 1, leaf.start_byte) : start] + text[end : min(end + 1, leaf.end_byte)]
     if b"-" in around and leaf.type in ("word", "identifier"):  # as `build` in `build-docs`
         return None
     if steps[-1].is_in_import:
         return "import"
-    if (call_start := DIALECTS[piece.language].call_start) and re.match(
-        call_start, text[end : end + _LOOK_BYTES]
-    ):
+    call_start = DIALECTS[piece.language].call_start
+    if call_start and re.match(call_start, text[end : end + _LOOK_BYTES]):
         return "call"
     if path[-1].named_child_count or path[-2:][0].type in ("token_tree", "ERROR"):
         # With no node of its own it may be in a string that the parser did not see.
@@ -97,9 +95,8 @@ def _is_annotation(text: bytes, path: Sequence[Node]) -> bool:
     for node in reversed(path):
         if node.type == "type" and node.parent and node.parent.type != "type_parameter":
             return True
-        is_value = node.type in ("generic_type", "subscript") and text.startswith(
-            (b"Literal", b"t.Literal", b"typing.Literal"), node.start_byte
-        )
+        is_literal = text.startswith((b"Literal", b"t.Literal", b"typing.Literal"), node.start_byte)
+        is_value = is_literal and node.type in ("generic_type", "subscript")
         if is_value or node.type in ("call", "block"):
             return False
     return False
@@ -122,9 +119,8 @@ def _by_tree(text: bytes, path: Sequence[Node], end: int) -> UseKind:
     node, parent = path[at], path[max(at - 1, 0)]
     field = _field_of(node, parent)
     places = {parent.type, f"{parent.type}.{field}"}
-    if parent.type == "variable_declarator" and is_required(
-        parent.child_by_field_name("value"), text
-    ):
+    value = parent.child_by_field_name("value") if parent.type == "variable_declarator" else None
+    if is_required(value, text):
         return "import"
     is_first = node.start_byte == parent.start_byte
     if parent.type == "variable_declaration" and not (is_first and field is None):

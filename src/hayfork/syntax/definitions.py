@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain, repeat
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -103,10 +104,8 @@ def defined_by(node: Node, context: Context) -> list[Definition]:
         if holders := follow(node, rule.name, text) if rule.name else _name_holders(node):
             values = follow(node, rule.value, text) if rule.kind in ("variable", "field") else []
             sites = (
-                _site(
-                    node, name, qualified, values[at] if at < len(values) else None, rule, context
-                )
-                for at, holder in enumerate(holders)
+                _site(node, name, qualified, value, rule, context)
+                for holder, value in zip(holders, chain(values, repeat(None)), strict=False)
                 for name, qualified in _names_in(holder)
             )
             return [found for site in sites if site and (found := _definition(site, rule))]
@@ -171,9 +170,8 @@ def _site(
     word = " ".join(text[start:end].decode(errors="replace").split())[:MAX_NAME_CHARS]
     lead_end = name.start_byte if is_quoted else start
     lead = text[max(whole.start_byte, lead_end - MAX_NAME_CHARS) : lead_end]
-    qualifiers = (
-        split_name(lead.translate(None, b'"`').decode(errors="replace"))[:-1] if lead else []
-    )
+    lead = lead.translate(None, b'"`')
+    qualifiers = split_name(lead.decode(errors="replace"))[:-1] if lead else []
     if name.type == "operator_cast":
         word = word.partition("(")[0].rstrip()
     elif (
@@ -224,9 +222,8 @@ def _meaning(site: _Site, rule: Rule, *, is_function: bool) -> _Meaning | None:
     qualifiers = tuple(site.qualifiers) if rule.owner.startswith("=") else site.named_owners
     usual = _Meaning(kind, rule.role, (*scope.owners, *qualifiers))
     if is_function:
-        return _Meaning(
-            "function", "definition", (site.is_own_field and scope.type) or usual.owners
-        )
+        owners = (site.is_own_field and scope.type) or usual.owners
+        return _Meaning("function", "definition", owners)
     if kind == "variable" and _declares_function(site):
         # Inside a function, `Lock lock(mutex);` looks like a function declaration but is not one.
         return None if scope.is_local else usual._replace(kind="function")

@@ -59,10 +59,8 @@ class Piece:
             elif (root := self._parse(path)) is None:
                 self.fault = "too slow to parse"
             else:
-                self.root, self._path = (
-                    root,
-                    [Step(root, (), LexicalScope(), is_in_error=root.is_error)],
-                )
+                self.root = root
+                self._path = [Step(root, (), LexicalScope(), is_in_error=root.is_error)]
         self._is_doubtful = self.root is None or self.root.has_error or self._dialect.misparses
         self._named = {each.name_start: each for each in self.macros}
 
@@ -115,14 +113,10 @@ class Piece:
             elif len(path) >= MAX_DEPTH:
                 self.fault, self._is_doubtful = "too deeply nested", True
             elif node.child_count:
-                is_small = is_quick and (
-                    self.code is not None or node.end_byte - node.start_byte < _SMALL_BYTES
-                )
-                if (
-                    is_small
-                    and path[-1].scope.is_local
-                    and node.type not in self._dialect.rules_by_type
-                ):
+                size = node.end_byte - node.start_byte
+                is_small = is_quick and (self.code is not None or size < _SMALL_BYTES)
+                may_define = node.type in self._dialect.rules_by_type
+                if is_small and path[-1].scope.is_local and not may_define:
                     continue
                 path.append(step := self._step(node, path))
                 if step.defines:
@@ -154,9 +148,8 @@ class Piece:
             self._reparsed_bytes += node.end_byte - node.start_byte
             first, last = node.children[0], node.children[-1]
             inner = Range(first.end_point, last.start_point, first.end_byte, last.start_byte)
-            parsed = self._parser(
-                self.language, self.text, self._meter, inner if first.type == "{" else node.range
-            )
+            only = inner if first.type == "{" else node.range
+            parsed = self._parser(self.language, self.text, self._meter, only)
             self._macro_inputs[node.start_byte] = parsed
         return self._macro_inputs.get(node.start_byte)
 
@@ -187,11 +180,8 @@ class Piece:
         heading: Node | None = node
         if node_type == dialect.detached_body:
             heading = node.prev_named_sibling
-            heading = (
-                heading.named_child(0)
-                if heading and heading.type == "method_signature"
-                else heading
-            )
+            if heading and heading.type == "method_signature":
+                heading = heading.named_child(0)
         defines: Sequence[Definition] = ()
         if heading and heading.type in dialect.rules_by_type:
             parents = [step.node for step in path[:-5:-1]]
@@ -209,10 +199,8 @@ class Piece:
     def _children(self, path: Sequence[Step]) -> list[Node]:
         step = path[-1]
         if step.children is None:
-            is_macro_input = (
-                step.node.type == "token_tree" and path[-2].node.type == "macro_invocation"
-            )
-            is_braced = is_macro_input and self.text[step.node.start_byte] == ord("{")
+            is_input = step.node.type == "token_tree" and path[-2].node.type == "macro_invocation"
+            is_braced = is_input and self.text[step.node.start_byte] == ord("{")
             inner = self.macro_input(step.node) if is_braced else None
             step.children = [inner] if inner else step.node.named_children
         return step.children

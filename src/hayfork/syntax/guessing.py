@@ -106,11 +106,8 @@ def guess_definitions(language: str, text: bytes) -> Iterator[Definition]:
         while holders and holders[-1].end <= line:
             holders.pop()
         is_local = kind == "variable" and holders and holders[-1].kind not in TYPE_KINDS
-        if (
-            is_local
-            or (keyword in _ALSO_NAMES and language in DIALECTS)
-            or len(each["name"]) > MAX_NAME_CHARS
-        ):
+        is_name = keyword in _ALSO_NAMES and language in DIALECTS
+        if is_local or is_name or len(each["name"]) > MAX_NAME_CHARS:
             continue
         if language == "sql" and (statement := _STATEMENT.match(text, each.end(), next_line)):
             end = statement.end()

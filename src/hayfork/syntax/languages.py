@@ -141,6 +141,11 @@ def language_of(path: str, text: str = "") -> str:
     return other if pattern and re.search(pattern, text[:SAMPLE_CHARS]) else language
 
 
+def may_be_parsed(path: str) -> bool:
+    language = language_of(path)
+    return language not in PROSE and language not in PURE_DATA
+
+
 def is_code(language: str, text: str) -> bool:
     """In a language that Hayfork has no name for, code is known by how its lines look."""
     if language:

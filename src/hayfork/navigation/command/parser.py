@@ -90,16 +90,8 @@ def make_parser() -> argparse.ArgumentParser:
     add("--limit", type=int, metavar="N", help=f"at most N results (--find: {DEFAULT_PATHS})")
     add("--all", action="store_true", help="parse every file, however common the name")
     for names, value, purpose in _CHOOSING:
-        nargs = None if value else 0
-        add(
-            *names,
-            dest="flags",
-            action=_PassOn,
-            nargs=nargs,
-            metavar=value,
-            help=purpose,
-            default=[],
-        )
+        add(*names, action=_PassOn, nargs=None if value else 0, metavar=value, help=purpose)
+    parser.set_defaults(flags=[])
     forms = parser.add_mutually_exclusive_group()
     forms.add_argument("--json", action="store_true", help="one JSON object for each result")
     forms.add_argument("--vimgrep", action="store_true", help="path:line:column:text")
@@ -146,11 +138,12 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     )
     if min(options.before, options.after) < 0:
         parser.error("the context cannot be negative")
-    if (options.before or options.after) and options.json:
+    has_context = options.before or options.after
+    if has_context and options.json:
         parser.error("--json has no context")
-    if (options.before or options.after or options.count) and options.search == "--find":
+    if (has_context or options.count) and options.search == "--find":
         parser.error("--find gives paths, with no lines to show or count")
-    if (options.before or options.after) and options.search in ("--callers", "--impls", "--impact"):
+    if has_context and options.search in ("--callers", "--impls", "--impact"):
         parser.error(f"{options.search} gives a tree, with no context. --refs has it")
     if options.limit is not None and options.limit < 1:
         parser.error("--limit must be at least 1")

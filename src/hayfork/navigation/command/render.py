@@ -46,24 +46,17 @@ class Printer:
         if options.json:
             return map(_as_json, results)
         if options.files_with_matches or options.count:
-            return self._counts(
-                Counter(
-                    path for path, _ in dict.fromkeys((each.path, each.line) for each in results)
-                )
-            )
+            lines = dict.fromkeys((each.path, each.line) for each in results)
+            return self._counts(Counter(path for path, _ in lines))
         if options.search == "--refs":
-            return self._grouped(
-                self._by_file(self._references(cast(Iterable[Reference], results)))
-            )
+            return self._by_file(self._references(cast(Iterable[Reference], results)))
         if options.search in ("--callers", "--impls", "--impact"):
             return map(self._link, cast(Iterable[Link], results))
         symbols = cast(Iterable[Symbol], results)
         if options.search == "--outline":
-            return self._grouped(self._by_file(map(self._outline_row, symbols)))
+            return self._by_file(map(self._outline_row, symbols))
         if not self._has_headings:
-            return self._grouped(
-                self._by_file(row for each in symbols for row in self._definition(each))
-            )
+            return self._by_file(row for each in symbols for row in self._definition(each))
         return self._grouped((self._titled(each), self._definition(each)) for each in symbols)
 
     def paths(self, paths: Iterable[str]) -> Iterator[str]:
@@ -85,7 +78,7 @@ class Printer:
         if not self._has_headings:
             return self._row(_Row(link.path, link.line, link.column, self._safe(name), label))
         place = f"{self._path(link.path)}:{self._painted(str(link.line), _NUMBER)}"
-        return f"{self._safe(name)}  {place}  {self._painted(f'[{self._safe(label)}]', _FAINT)}"
+        return self._labelled(f"{self._safe(name)}  {place}", label)
 
     def _counts(self, counts: Counter[str]) -> Iterator[str]:
         for path, count in counts.items():
@@ -105,9 +98,8 @@ class Printer:
         label = "" if self._has_headings else labels.doubt_label(symbol)
         for number, text in lines:
             if number == symbol.line:
-                yield _Row(
-                    symbol.path, number, symbol.column, self._marked(text, symbol.name), label
-                )
+                marked = self._marked(text, symbol.name)
+                yield _Row(symbol.path, number, symbol.column, marked, label)
             else:
                 yield _Row(symbol.path, number, 1, self._safe(text))
 
@@ -124,8 +116,9 @@ class Printer:
         text, label = labels.outline_row(symbol)
         return _Row(symbol.path, symbol.line, symbol.column, self._marked(text, symbol.name), label)
 
-    def _by_file(self, rows: Iterable[_Row]) -> Iterator[tuple[str, Iterable[_Row]]]:
-        return ((self._path(path), same) for path, same in groupby(rows, lambda row: row.path))
+    def _by_file(self, rows: Iterable[_Row]) -> Iterator[str]:
+        files = groupby(rows, lambda row: row.path)
+        return self._grouped((self._path(path), same) for path, same in files)
 
     def _grouped(self, groups: Iterable[tuple[str, Iterable[_Row]]]) -> Iterator[str]:
         """Each group is a heading, and rows of one file."""
@@ -147,24 +140,21 @@ class Printer:
                 if line > last + 1 and not is_first:
                     yield "--"
                 own = rows[bisect.bisect_left(numbers, line) : bisect.bisect(numbers, line)]
-                yield from map(
-                    self._row, own or [_Row(path, line, 1, self._safe(text), is_context=True)]
-                )
+                own = own or [_Row(path, line, 1, self._safe(text), is_context=True)]
+                yield from map(self._row, own)
                 last, is_first = line, False
 
     def _row(self, row: _Row) -> str:
         mark = "-" if row.is_context else ":"
-        text = (
-            f"{row.text}  {self._painted(f'[{self._safe(row.label)}]', _FAINT)}"
-            if row.label
-            else row.text
-        )
+        text = self._labelled(row.text, row.label)
         if self._has_headings:
             return f"{self._painted(str(row.line).rjust(5), _NUMBER)}{mark} {text}"
         column = [str(row.column)] if self._options.vimgrep and not row.is_context else []
-        return mark.join(
-            [self._path(row.path), self._painted(str(row.line), _NUMBER), *column, text]
-        )
+        number = self._painted(str(row.line), _NUMBER)
+        return mark.join([self._path(row.path), number, *column, text])
+
+    def _labelled(self, text: str, label: str) -> str:
+        return f"{text}  {self._painted(f'[{self._safe(label)}]', _FAINT)}" if label else text
 
     def _path(self, path: str) -> str:
         return self._painted(self._safe(path), _PATH)

@@ -80,10 +80,8 @@ def run(
     except (HayforkError, UnreadableError) as error:
         say(str(error))
         return 2
-    for message in (
-        *files.errors,
-        *search.remarks("Give a path, -g or -t, or else --all", "--others shows them"),
-    ):
+    remarks = search.remarks("Give a path, -g or -t, or else --all", "--others shows them")
+    for message in (*files.errors, *remarks):
         say(message)
     if search.has_more_paths and not options.limit:
         say(f"these are the best {DEFAULT_PATHS}. --limit shows more")
@@ -100,9 +98,8 @@ def _lines(search: Search, options: Namespace, printer: Printer) -> Iterable[str
             is_listing = options.files_with_matches or options.count
             return printer.results((found if found or is_listing else search.mentions)[:limit])
         case "--refs":
-            return printer.results(
-                islice(search.references(subject, with_others=options.others), limit)
-            )
+            uses = search.references(subject, with_others=options.others)
+            return printer.results(islice(uses, limit))
         case "--callers":
             levels = 1 if options.levels is None else options.levels
             return printer.results(search.callers(subject, levels)[:limit])
@@ -110,11 +107,9 @@ def _lines(search: Search, options: Namespace, printer: Printer) -> Iterable[str
             return printer.results(search.implementations(subject)[:limit])
         case "--impact":
             links = search.impact(subject)
-            return (
-                printer.commands(runners.commands(search.tests, search.files.cwd))
-                if options.tests
-                else printer.results(links[:limit])
-            )
+            if options.tests:
+                return printer.commands(runners.commands(search.tests, search.files.cwd))
+            return printer.results(links[:limit])
         case "--outline":
             return printer.results(islice(search.outline(full=options.full), limit))
         case _:

@@ -32,6 +32,7 @@ _ANY, _PATH = Use(), Use("path")
 _DEFAULT_EXPORT = r"\bexport\s+default\b|\bexport\s*=|\bmodule\.exports\s*="
 _FIXTURE = re.compile(rb"TEST_[FP]\((\w+),[^()]*\)\s*\Z")
 _MERGES = ("intersection_type", "object")  # none of their parts comes before the others
+_BLOCKS = ("block", "for_statement", "with_statement", "except_clause", "module")
 _LOOPS = re.compile(r"(?:for|while|do)_")
 
 
@@ -71,6 +72,9 @@ class Lookup(ABC):
                 self._depth -= 1
         return self._answers[key]
 
+    def any_of(self, spots: Iterable[Spot]) -> Values:
+        return union(map(self.evaluate, spots))
+
     def meaning(self, leaf: Spot) -> Values:
         return self.once(("meaning", leaf), lambda: self._meaning(leaf))
 
@@ -86,19 +90,17 @@ class Lookup(ABC):
             receivers = self.evaluate(before)
             if dot == "->":
                 receivers = union(self._pointed_to(each) for each in receivers)
-            elif own.is_dynamic and before.text in ("self", "this"):  # a mixin's may be elsewhere
-                found = self.member(receivers, name, use)
-                is_open = any(
-                    each.kind == "library" and not self.is_standard(each) for each in found
-                )
-                return UNKNOWN if is_open else found
             is_path = dot == "::" and own.family == "rust" and use.role != "type"
-            return self.member(receivers, name, use._replace(arity=None) if is_path else use)
+            found = self.member(receivers, name, use._replace(arity=None) if is_path else use)
+            is_own = own.is_dynamic and before.text in ("self", "this")
+            if is_own and any(v.kind == "library" and not self.is_standard(v) for v in found):
+                return UNKNOWN  # a mixin's may be elsewhere
+            return found
         if literal := shapes.literal_keyed_by(leaf):
             return self._key(leaf, literal)
         if leaf.above.type == "switch_label":  # an enum's constant needs no qualifier there
             subject = leaf.above.all("../../../condition")
-            found = self.member(union(map(self.evaluate, subject)), name, use)
+            found = self.member(self.any_of(subject), name, use)
             return _declared_ones(found) or self.look_up(name, leaf, use) + DOUBT
         return UNKNOWN if dot == "." else self.look_up(name, leaf, use)
 
@@ -108,10 +110,8 @@ class Lookup(ABC):
             found = self.member(self.evaluate(literal), name, Use("value"))
         elif literal.type == "object_pattern":
             found = self.member(self.destructured(literal), name, Use("value"))
-        if (
-            leaf.type == "shorthand_property_identifier"
-            or "shorthand_field_init" in leaf.above.type
-        ):
+        is_shorthand = leaf.type == "shorthand_property_identifier"
+        if is_shorthand or "shorthand_field_init" in leaf.above.type:
             return self.look_up(name, leaf, Use("value")) + (DOUBT if found == UNKNOWN else found)
         if leaf.rules.family == "go" and all(each.kind == "unknown" for each in found):
             return self.look_up(name, leaf, Use("value")) + found  # it may be a map's
@@ -142,7 +142,7 @@ class Lookup(ABC):
                     or (each.kind == "type" and "parameter" in each.node.type)
                 ]
             elif found and own.family == "python" and scope.type in rules.FUNCTIONS:
-                statements = {spot.above.type for spot in self._occurrences(name, scope)}
+                statements = {spot.above.type for spot in at.unit.leaves(name, scope)}
                 is_global = statements & {"global_statement", "nonlocal_statement"}
                 found = found if is_in_body and not is_global else []
             if meanings := self._chosen(_visible(found, at, scope), use):
@@ -164,18 +164,15 @@ class Lookup(ABC):
 
     def _at_top(self, name: str, at: Spot, use: Use, skip: Spot | None) -> Values:
         unit = at.unit
-        found = [
-            each
-            for each in unit.bindings(name)
-            if each.node is not skip and not (each.imported and each.imported.is_export)
-        ]
-        if meanings := self._chosen([each for each in found if not each.is_member], use):
+        found = [each for each in unit.bindings(name) if each.node is not skip]
+        own = (each for each in found if not (each.imported and each.imported.is_export))
+        if meanings := self._chosen((each for each in own if not each.is_member), use):
             return meanings
         folder, is_go = posixpath.dirname(unit.path), unit.rules.family == "go"
         if is_go and (meanings := self._in_go_package(folder, name, use, unit.package)):
             return meanings
         if unit.rules.has_namespaces and name not in unit.rules.builtins:
-            spaces = [unit.namespace_of(at)]
+            spaces = [at.namespace]
             while spaces[-1] and unit.rules.family != "jvm":
                 spaces.append(spaces[-1].rpartition(".")[0])
             for space in spaces:
@@ -203,9 +200,6 @@ class Lookup(ABC):
                 return (Value("library", name, spot=at),)
         return (Value("unknown", name),)
 
-    def _occurrences(self, name: str, scope: Spot) -> Iterator[Spot]:
-        return filter(None, map(scope.unit.at, scope.unit.offsets(name, scope)))
-
     def _chosen(self, bindings: Iterable[Binding], use: Use) -> Values:
         """Those that fit the use, with imports followed."""
         fitting = [each for each in bindings if shapes.fits(each, use)]
@@ -214,9 +208,8 @@ class Lookup(ABC):
             for each in fitting
         )
         # An import may be of another thing with the name, as Rust's function in its own module is.
-        return (
-            tuple(each for each in found if not (each.kind == "unknown" and each.receiver)) or found
-        )
+        known = tuple(each for each in found if not (each.kind == "unknown" and each.receiver))
+        return known or found
 
     # Imports and modules
 
@@ -262,7 +255,7 @@ class Lookup(ABC):
             return ()
         if word == "crate":
             return self._module(self.project.rust_root(at.unit.path), word)
-        inside = next((each for each in at.ancestors() if each.type == "mod_item"), None)
+        inside = at.enclosing({"mod_item"})
         if word == "self":
             return (Value("module", at.unit.path, inside),)
         if inside:
@@ -279,11 +272,9 @@ class Lookup(ABC):
         path, inside = module.name, module.spot
         if unit := inside.unit if inside else self.project.unit(path):
             if name == "super" and unit.rules.family == "rust":
-                return (
-                    self.path_start(name, inside.last)
-                    if inside
-                    else self._module(self.project.rust_parent(path), name)
-                )
+                if inside:
+                    return self.path_start(name, inside.last)
+                return self._module(self.project.rust_parent(path), name)
             if found := self._in_file(unit, inside, name, use):
                 return found
         elif found := self._in_go_package(path, name, use):
@@ -352,15 +343,11 @@ class Lookup(ABC):
         if user.rules.family == "jvm" and space:
             units = self.project.in_jvm_package(space, name)
         elif (paths := self.project.declaring(name, user.source.language)) is not None:
-            units = list(filter(None, map(self.project.unit, paths)))
+            units = list(self.project.units(paths))
         else:
             return None
-        found = [
-            each
-            for unit in units
-            for each in unit.bindings(name)
-            if not each.imported and not each.is_member
-        ]
+        every = (each for unit in units for each in unit.bindings(name))
+        found = [each for each in every if not (each.imported or each.is_member)]
         if user.rules.family != "c":
             return found
         # What another source file keeps to itself is seen only if that file is included.
@@ -372,9 +359,7 @@ class Lookup(ABC):
 
     def _in_namespace(self, space: str, name: str, user: Unit, use: Use) -> Values:
         found = self._declared(name, user, space) or []
-        return self._chosen(
-            (each for each in found if each.leaf.unit.namespace_of(each.leaf) == space), use
-        )
+        return self._chosen((each for each in found if each.leaf.namespace == space), use)
 
     # Members
 
@@ -400,21 +385,14 @@ class Lookup(ABC):
 
     def _in_library(self, receiver: Value, name: str, use: Use) -> Values:
         path, at, kind = receiver.name, receiver.spot, last_name(receiver)
-        own = at.rules if at else None
-        if (
-            at
-            and own
-            and own.has_namespaces
-            and not receiver.is_instance
-            and not receiver.arguments
-        ):
+        if at and at.rules.has_namespaces and not (receiver.is_instance or receiver.arguments):
+            own = at.rules
             is_package = own.family == "jvm" and name.islower() and use.role == "path"
             if not is_package and not re.match(r"(?:std|System|javax?|kotlin)\b", path):
                 if (declared := self._declared(name, at.unit, path)) is None:
                     return UNKNOWN
-                spaces = {each: f".{each.leaf.unit.namespace_of(each.leaf)}" for each in declared}
-                exact = [each for each in declared if spaces[each] == f".{path}"]
-                near = [each for each in declared if spaces[each].endswith(f".{path}")]
+                exact = [each for each in declared if each.leaf.namespace == path]
+                near = [each for each in declared if each.leaf.namespace.endswith(f".{path}")]
                 if found := self._chosen(exact or near, use):
                     return found
                 if own.family == "c" and path:  # a macro may have opened the namespace
@@ -423,10 +401,9 @@ class Lookup(ABC):
             inner = self.member(receiver.arguments[0], name, use) if receiver.arguments else UNKNOWN
             # A lock gives a result in one library and a guard in another, so a guard is both.
             effect = self.rules.effects.get(name)
-            is_inner = (
-                effect and (kind, effect) != ("Guard", "inner") and inner[0].kind == "library"
-            )
-            if not effect or is_inner or any(each.binding for each in inner):
+            if not effect or any(each.binding for each in inner):
+                return inner
+            if (kind, effect) != ("Guard", "inner") and inner[0].kind == "library":
                 return inner
         elif not self._is_opaque(receiver):
             return (Value("unknown", name),)
@@ -480,8 +457,9 @@ class Lookup(ABC):
                 continue
             found = [b for b in self._own_members(each.spot, name) if shapes.fits(b, use)]
             fitting = [b for b in found if b.kind != "function" or shapes.takes(b.node, use.arity)]
+            given = dict(each.given) | {SELF: (receiver,)} | dict(type_arguments(each))
             meanings = tuple(
-                Value("name", binding=b, given=self._given(each, b, receiver), receiver=receiver)
+                Value("name", binding=b, given=tuple(given.items()), receiver=receiver)
                 for b in fitting or found
             )
             if fitting and fitting[0].node.type == "shorthand_property_identifier":
@@ -500,10 +478,8 @@ class Lookup(ABC):
         # What is assigned to a declared member is of the declared type.
         if owner.rules.is_dynamic:
             found = [b for b in found if b.kind != "value" or b.node.first("type")] or found
-        if owner.rules.has_implicit_self:  # a constructor has its class's name
-            found = [
-                each for each in found if not (each.kind == "function" and name == type_name(owner))
-            ]
+        if owner.rules.has_implicit_self and found and name == type_name(owner):  # a constructor
+            found = [each for each in found if each.kind != "function"]
         if owner.type == "type_spec" and not found:
             for unit in self.project.in_package(posixpath.dirname(owner.unit.path), name):
                 for each in unit.bindings(name):
@@ -511,10 +487,6 @@ class Lookup(ABC):
                     if added and re.findall(r"\w+", added.text)[:1] == [type_name(owner)]:
                         found += [each] if unit.package == owner.unit.package else []
         return found
-
-    def _given(self, holder: Value, binding: Binding, receiver: Value) -> Given:
-        given = {**dict(holder.given), SELF: (receiver,)}
-        return tuple((given | dict(type_arguments(holder))).items())
 
     def lineage(self, value: Value) -> Iterator[Value]:
         """A type, and then all from which it takes members, the nearest first."""
@@ -533,11 +505,8 @@ class Lookup(ABC):
             yield from UNKNOWN
 
     def _new_bases(self, value: Value, seen: set[Spot | None]) -> list[Value]:
-        bases = (
-            substituted(self.bases(value.spot), (*value.given, *type_arguments(value)))
-            if value.spot
-            else ()
-        )
+        written = self.bases(value.spot) if value.spot else ()
+        bases = substituted(written, (*value.given, *type_arguments(value)))
         new = [each for each in bases if each.kind != "type" or each.spot not in seen]
         seen.update(each.spot for each in new)
         return new
@@ -546,13 +515,9 @@ class Lookup(ABC):
         def find() -> Values:
             written = owner.all(owner.rules.types.get(owner.type, ""))
             if owner.type == "type_parameter":  # a clause after the parameters may add bounds
-                clauses = owner.scope.all(rules.CONSTRAINTS)
-                written += [
-                    bound
-                    for clause in clauses
-                    if clause.named[0].text == type_name(owner)
-                    for bound in clause.all(rules.BOUNDS)
-                ]
+                for clause in owner.scope.all(rules.CONSTRAINTS):
+                    if clause.named[0].text == type_name(owner):
+                        written += clause.all(rules.BOUNDS)
             return tuple(each for spot in written for each in self.evaluate(spot))
 
         return self.once(("bases", owner), find)
@@ -563,39 +528,24 @@ class Lookup(ABC):
         if owner is None or not (name := type_name(owner)):
             return ()
 
+        def is_its_impl(spot: Spot) -> bool:
+            extended = self.self_at(spot.last) if spot.type == "impl_item" else ()
+            return any(each.spot and each.spot.key == owner.key for each in extended)
+
         def find() -> Values:
             if owner.type in ("struct_item", "enum_item", "union_item", "trait_item"):
                 paths = [owner.unit.path] if is_near else self.project.declaring(name, "rust")
-                units = filter(None, map(self.project.unit, paths or []))
-                spots = (
-                    spot
-                    for unit in units
-                    for spot in unit.matches(rf"\bimpl\b(?=[^{{;]*\b{name}\b)")
-                )
-                parts = [
-                    impl
-                    for impl in (spot.above for spot in spots)
-                    if impl.type == "impl_item"
-                    and any(
-                        each.spot and each.spot.key == owner.key for each in self.self_at(impl.last)
-                    )
-                ]
-                parts.sort(key=lambda each: each.first("trait") is not None)
+                keyword, units = rf"\bimpl\b(?=[^{{;]*\b{name}\b)", self.project.units(paths or [])
+                impls = (spot.above for unit in units for spot in unit.matches(keyword))
+                parts = sorted(filter(is_its_impl, impls), key=lambda each: bool(each.all("trait")))
             elif not is_near:
                 parts = []
             elif owner.all("modifier=partial"):
-                parts = [
-                    each.node
-                    for each in self._declared(name, owner.unit, "") or []
-                    if each.node.is_type
-                    and each.leaf.unit.namespace_of(each.leaf) == owner.unit.namespace_of(owner)
-                ]
+                nodes = (each.node for each in self._declared(name, owner.unit, "") or [])
+                parts = [n for n in nodes if n.is_type and n.namespace == owner.namespace]
             elif owner.type == "interface_declaration" and owner.rules.is_dynamic:
-                parts = [
-                    each.node
-                    for each in owner.unit.bindings(name, owner.scope)
-                    if each.node.is_type
-                ]
+                nodes = (each.node for each in owner.unit.bindings(name, owner.scope))
+                parts = [node for node in nodes if node.is_type]
             else:
                 parts = owner.all("class_body/companion_object")
             return tuple(Value("type", spot=each) for each in parts)
@@ -622,10 +572,8 @@ def type_arguments(value: Value) -> Given:
     """The names of a generic type's parameters, with what this one was given for them."""
     if not (value.arguments and value.spot):
         return ()
-    written = (
-        each for each in value.spot.all(rules.TYPE_PARAMETERS) if "lifetime" not in each.type
-    )
-    names = (type_name(each) or each.text for each in written)
+    written = value.spot.all(rules.TYPE_PARAMETERS)
+    names = (type_name(each) or each.text for each in written if "lifetime" not in each.type)
     return tuple(zip(names, value.arguments, strict=False))
 
 
@@ -666,9 +614,7 @@ def _visible(found: list[Binding], at: Spot, scope: Spot) -> list[Binding]:
     earlier = [each for each in variables if is_set(each)]
     if not at.rules.is_dynamic or scope.is_type:
         return earlier[-1:] or [each for each in found if each.kind != "value"]
-    if at.rules.family != "python" or any(
-        each.node.first("type") for each in found if each.kind == "value"
-    ):
+    if at.rules.family != "python" or any(each.node.first("type") for each in variables):
         return found
     if "comprehension" in scope.type or scope.type == "generator_expression":
         return [each for each in found if not any(v.holds(at) for v in each.node.all("right"))]
@@ -677,18 +623,13 @@ def _visible(found: list[Binding], at: Spot, scope: Spot) -> list[Binding]:
     is_repeated = any(_LOOPS.match(each.type) or each.type in rules.FUNCTIONS for each in between)
     if is_repeated and found[-1] not in earlier:
         return found
-    if earlier and next(
-        each
-        for each in earlier[-1].leaf.ancestors()
-        if each.type in ("block", "for_statement", "with_statement", "except_clause", "module")
-        or each is scope
-    ).holds(at):
+    blocks = earlier[-1].leaf.ancestors() if earlier else ()
+    block = next((each for each in blocks if each.type in _BLOCKS or each is scope), None)
+    if block and block.holds(at):
         return earlier[-1:]
     return [each for each in found if each.kind != "value" or each in earlier] or found
 
 
 def _is_exported(binding: Binding) -> bool:
-    holders = itertools.islice(binding.node.ancestors(), 3)
-    return binding.node.type == "export_statement" or any(
-        each.type == "export_statement" for each in holders
-    )
+    holders = [binding.node, *itertools.islice(binding.node.ancestors(), 3)]
+    return any(each.type == "export_statement" for each in holders)

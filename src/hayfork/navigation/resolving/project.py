@@ -10,13 +10,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
 from hayfork.navigation.files import Files
-from hayfork.navigation.resolving.rules import RULES, STANDARD_MODULES
+from hayfork.navigation.resolving.rules import RULES, STANDARD_MODULES, family_of
 from hayfork.navigation.resolving.units import Unit
 from hayfork.navigation.source import Source, UnreadableError
 from hayfork.navigation.work import WORK_PER_FILE, WORK_PER_GREP
-from hayfork.syntax.languages import language_of
 from hayfork.syntax.parsing import Meter
-from hayfork.system.files import slashed
 
 # A module is a path, or one of these.
 LIBRARY, UNKNOWN = "<library>", "<unknown>"
@@ -35,7 +33,7 @@ class Project:
     """For one search. Paths are absolute, with slashes."""
 
     def __init__(self, files: Files, meter: Meter) -> None:
-        self.files, self._meter = files, meter
+        self.files, self.whole, self._meter = files, files.whole, meter
         self._units: dict[str, Unit | None] = {}
         self._sources: dict[str, Source] = {}
         self._held_bytes = 0
@@ -45,9 +43,6 @@ class Project:
         self._entries = functools.cache(self._list)
         self._text = functools.cache(self._read)
         self._manifests = functools.cache(self._find_manifests)
-
-    def whole(self, path: str) -> str:
-        return slashed(os.path.normpath(os.path.join(self.files.cwd, path)))
 
     def meter(self, work: int) -> None:
         self._meter(work)
@@ -70,6 +65,10 @@ class Project:
                     self._units[path] = Unit(path, source, self.meter)
         return self._units[path]
 
+    def units(self, paths: Iterable[str]) -> Iterator[Unit]:
+        """Those that have one. A path may be as the search spells it."""
+        return filter(None, (self.unit(self.whole(path)) for path in paths))
+
     def make_room(self, forget: Callable[[], None]) -> None:
         """Drop the files if there are too many. `forget` drops what refers to them."""
         if self._held_bytes > _MAX_HELD_BYTES:
@@ -87,7 +86,7 @@ class Project:
         """The files of a Java or Kotlin package that may declare a name."""
 
         def among(paths: Iterable[str]) -> list[Unit]:
-            return [unit for unit in filter(None, map(self.unit, paths)) if unit.package == package]
+            return [unit for unit in self.units(paths) if unit.package == package]
 
         # Java has a public type in the file of its name, which saves a search for the package.
         own = among([*self._named(f"{name}.java"), *self._named(f"{name}.kt")])
@@ -134,7 +133,7 @@ class Project:
         regex = rf"^package (?:{re.escape(package)}(?:[^.A-Za-z0-9_]|$)|[ \t])|^package\t"
         self._meter(WORK_PER_GREP)
         paths = self.files.with_match(regex) if package.isascii() else self.files.with_word(package)
-        return [self.whole(path) for path in paths if language_of(path) in ("java", "kotlin")]
+        return [path for path in paths if family_of(path) == "jvm"]
 
     def _declaring(self, name: str, language: str) -> list[str] | None:
         """The files with a line that may declare a name. None if they are too many."""
@@ -145,11 +144,8 @@ class Project:
             paths = self.files.with_match(regex, as_bytes=rules.family == "c")
         else:
             paths = self.files.with_word(name)
-        own = (RULES.get(language_of(path)) for path in paths)
-        paths = [
-            p for p, each in zip(paths, own, strict=True) if each and each.family == rules.family
-        ]
-        return list(map(self.whole, paths)) if len(paths) <= _MAX_DECLARING_FILES else None
+        paths = [path for path in paths if family_of(path) == rules.family]
+        return paths if len(paths) <= _MAX_DECLARING_FILES else None
 
     def _module(self, family: str, name: str, folder: str) -> str:
         """What an import in a folder means. It is the library's only if nothing here fits."""
@@ -159,8 +155,7 @@ class Project:
             return self._javascript(name, folder)
         if family == "go":
             return self._go(name, folder)
-        crates = self._manifests("Cargo.toml", r'(?m)^name\s*=\s*"(.+)"')
-        for crate, home in crates:
+        for crate, home in self._manifests("Cargo.toml", r'(?m)^name\s*=\s*"(.+)"'):
             if crate.replace("-", "_") == name:
                 return self.file_among(f"{home}/src/lib.rs") or UNKNOWN
         return LIBRARY
@@ -184,10 +179,10 @@ class Project:
         endings = f"/{below}.py", f"/{below}/__init__.py"
         named = (path for each in endings for path in self._named(posixpath.basename(each)))
         fitting = [path for path in named if path.endswith(endings)]
-        if len(fitting) == 1 and not self.file_among(
-            re.sub(rf"/{re.escape(below)}(?:/__init__)?\.py$", "/__init__.py", fitting[0])
-        ):
-            return fitting[0]
+        if len(fitting) == 1:
+            home = re.sub(rf"/{re.escape(below)}(?:/__init__)?\.py$", "", fitting[0])
+            if not self.file_among(f"{home}/__init__.py"):
+                return fitting[0]
         return UNKNOWN if fitting or first in self._folder_names else LIBRARY
 
     def _javascript(self, name: str, folder: str) -> str:
@@ -206,12 +201,8 @@ class Project:
                 if json.loads(manifest).get("name") == package:
                     return self._entry(top, rest)
             is_listed = is_listed or f'"{package}":' in manifest.replace('" :', '":')
-        homes = [
-            home
-            for each, home in self._manifests("package.json", r'"name"\s*:\s*"(.+?)"')
-            if each == package
-        ]
-        if homes:
+        packages = self._manifests("package.json", r'"name"\s*:\s*"(.+?)"')
+        if homes := [home for each, home in packages if each == package]:
             return self._entry(homes[0], rest) if len(homes) == 1 else UNKNOWN
         return LIBRARY if is_listed else UNKNOWN
 
@@ -221,9 +212,8 @@ class Project:
         home = f"{top}/{base[1]}" if base else top
         for lead, star, target in re.findall(r'"([^"*]*)(\*?)"\s*:\s*\[\s*"(.*?)"', config):
             is_fit = name.startswith(lead) if star else name == lead
-            if is_fit and (
-                found := self._script(f"{home}/{target.replace('*', name[len(lead) :])}")
-            ):
+            path = f"{home}/{target.replace('*', name[len(lead) :])}"
+            if is_fit and (found := self._script(path)):
                 return found
         return self._script(f"{home}/{name}") if base else ""
 
@@ -254,10 +244,8 @@ class Project:
         if found := among(near):
             return found
         if "." not in name.partition("/")[0] and near:
-            return (
-                among([(name, f"{home}/{name}") for module, home in near if module == "std"])
-                or LIBRARY
-            )
+            standard = [(name, f"{home}/{name}") for module, home in near if module == "std"]
+            return among(standard) or LIBRARY
         vendored = [(name, f"{home}/vendor/{name}") for _, home in near]
         if found := among(self._manifests("go.mod", declared)) or among(vendored):
             return found

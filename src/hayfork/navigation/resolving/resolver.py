@@ -2,7 +2,6 @@
 
 import itertools
 import re
-from collections.abc import Iterator
 
 from hayfork.navigation.resolving import rules, shapes
 from hayfork.navigation.resolving.lookup import Lookup, detached_owner, fixture_of, type_arguments
@@ -36,10 +35,8 @@ class Resolver(Lookup):
         return self.once(spot, lambda: self._evaluate(spot))
 
     def _evaluate(self, spot: Spot) -> Values:
-        forms, lead = (
-            spot.rules.forms,
-            chr(spot.unit.data[min(spot.start, len(spot.unit.data) - 1)]),
-        )
+        forms, data = spot.rules.forms, spot.unit.data
+        lead = chr(data[min(spot.start, len(data) - 1)])
         form = forms.get(spot.type + lead) or forms.get(spot.type)
         if form is None and spot.type.endswith(("identifier", "crate")):
             form = ("name",)
@@ -51,7 +48,7 @@ class Resolver(Lookup):
             case "name":
                 return self._name(spot)
             case "same" | "instance":
-                found = union(map(self.evaluate, parts)) if parts else UNKNOWN
+                found = self.any_of(parts) if parts else UNKNOWN
                 if spot.type == "binary_operator" and any(v.spot and v.is_instance for v in found):
                     return found + DOUBT  # its class may give the operator any result
                 return instances(found) if operation == "instance" else found
@@ -61,9 +58,8 @@ class Resolver(Lookup):
                 given = tuple(instances(self.evaluate(each)) for each in spot.all(paths[1]))
                 if spot.unit.data.endswith(b"<>", 0, spot.end):
                     given = (UNKNOWN,)
-                return union(
-                    self._applied(each, given) for part in parts for each in self.evaluate(part)
-                )
+                bases = (each for part in parts for each in self.evaluate(part))
+                return union(self._applied(each, given) for each in bases)
             case "array":
                 return library(ARRAY, instances(self.evaluate(parts[0])) if parts else UNKNOWN)
             case "tuple":
@@ -80,7 +76,7 @@ class Resolver(Lookup):
             case "super":
                 return self._super(spot)
             case "own" if not spot.is_type:  # C's `struct name`
-                return union(map(self.evaluate, spot.all("name"))) or UNKNOWN
+                return self.any_of(spot.all("name")) or UNKNOWN
             case "own":
                 return (Value("type", spot=spot, is_instance=spot.type != "class"),)
             case "function":
@@ -106,40 +102,32 @@ class Resolver(Lookup):
 
     def _narrowed(self, leaf: Spot, declared: Values) -> Values:
         """A variable may also be of each type that it has been tested for."""
-        function = next((each for each in leaf.ancestors() if each.type in rules.FUNCTIONS), None)
+        function = leaf.enclosing(rules.FUNCTIONS)
         if function is None or not any(leaf.unit.offsets(word, function) for word in rules.TESTS):
             return declared
         found = [declared]
-        for tested in self._occurrences(leaf.text, function):
+        branch = next((each for each in leaf.ancestors() if each.field == "consequence"), None)
+        test = branch and branch.above.first("condition")
+        if test and re.search(r"\b(?:not|or)\b|!|\|\|", test.text):
+            test = None  # it may hold for other types
+        for tested in leaf.unit.leaves(leaf.text, function):
             while tested.above.end == tested.end and tested.qualifier()[0]:
                 tested = tested.above
             types = tested.all(leaf.rules.narrows) if tested.end < leaf.start else []
             if types and tested.above.named[0] is tested:
-                values = instances(union(map(self.evaluate, types)))
-                found += (
-                    union(each.arguments) if each.name == TUPLE else (each,) for each in values
-                )
-                branch = next(
-                    (each for each in leaf.ancestors() if each.field == "consequence"), None
-                )
-                test = branch and branch.above.first("condition")
-                if (
-                    test
-                    and test.holds(tested)
-                    and not re.search(r"\b(?:not|or)\b|!|\|\|", test.text)
-                ):
-                    is_same = tested.text == leaf.unit.data[
-                        leaf.end - len(tested.text) : leaf.end
-                    ].decode(errors="replace")
-                    if is_same and all(each.kind == "type" for each in values):
-                        return values
+                values = instances(self.any_of(types))
+                is_same = leaf.unit.data.endswith(tested.text.encode(), 0, leaf.end)
+                is_proved = test and test.holds(tested) and is_same
+                if is_proved and all(each.kind == "type" for each in values):
+                    return values
+                found += (union(v.arguments) if v.name == TUPLE else (v,) for v in values)
         return union(found)
 
     def _quoted_type(self, string: Spot) -> Values:
         """Python's `"a.B"`, where a type is expected."""
         is_cast = string.unit.data.endswith(b"cast(", 0, string.start)
         is_type = is_cast or string.field == "subscript"
-        is_type = is_type or any(each.type == "type" for each in string.ancestors())
+        is_type = is_type or string.enclosing({"type"}) is not None
         if string.rules.family != "python" or not is_type:
             return ()
         if not re.fullmatch(r"""["'][\w.]+(?: \| None)?["']""", string.text):
@@ -156,17 +144,12 @@ class Resolver(Lookup):
             return (base,)
         if base.is_instance and self.rules.family == "python":
             return self._step("index", (base,), None)
-        if (
-            base.kind == "library"
-            and self.rules.is_dynamic
-            and last_name(base) in self.rules.wrappers
-        ):
+        is_wrapper = base.kind == "library" and last_name(base) in self.rules.wrappers
+        if is_wrapper and self.rules.is_dynamic:
             return union(given) if last_name(base) == "Union" else given[0]
         if base.given and base.given[0][0] == "":  # an alias, with the names of its parameters
-            names = [each.name for each in base.given[0][1]]
-            return substituted(
-                (base._replace(given=base.given[1:]),), tuple(zip(names, given, strict=False))
-            )
+            pairs = zip((each.name for each in base.given[0][1]), given, strict=False)
+            return substituted((base._replace(given=base.given[1:]),), tuple(pairs))
         return (base._replace(arguments=base.arguments or given),)
 
     def value_of(self, meanings: Values) -> Values:
@@ -190,7 +173,7 @@ class Resolver(Lookup):
                 is_variable = "parameter" in node.type
                 return (Value("type", binding.name if is_variable else "", node),)
             case "alias":
-                found = union(map(self.evaluate, node.all(rules.ALIASED)[:1])) or UNKNOWN
+                found = self.any_of(node.all(rules.ALIASED)[:1]) or UNKNOWN
                 names = type_arguments(Value("type", spot=node, arguments=(UNKNOWN,) * 9))
                 parameters = tuple(Value("type", name) for name, _ in names)
                 given = (("", parameters),) if parameters else ()
@@ -204,11 +187,8 @@ class Resolver(Lookup):
             case "function":
                 return (Value("function", spot=node),)
             case "module" if node.first("body") is None:
-                inline = [
-                    each.all("name")[0].text
-                    for each in (node, *node.ancestors())
-                    if each.type == "mod_item"
-                ]
+                modules = (each for each in (node, *node.ancestors()) if each.type == "mod_item")
+                inline = [each.all("name")[0].text for each in modules]
                 return self._module(self.project.rust_child(node.unit.path, inline[::-1]), "")
             case "module":
                 return (Value("module", node.unit.path, node),)
@@ -223,15 +203,11 @@ class Resolver(Lookup):
         types = [each for each in node.all(binder.type) if each.text not in _INFERRED]
         found: Values = UNKNOWN
         if types:
-            found = instances(union(map(self.evaluate, types)))
+            found = instances(self.any_of(types))
             found = library(ARRAY, found) if binder.step == "list" else found
         elif value := node.first(binder.value):
-            is_one_of_several = node.type == "var_spec" and len(node.all("name")) > 1
-            found = (
-                UNKNOWN
-                if is_one_of_several
-                else self._step(binder.step, self.evaluate(value), node)
-            )
+            if node.type != "var_spec" or len(node.all("name")) < 2:  # else it is one of several
+                found = self._step(binder.step, self.evaluate(value), node)
         elif binding.kind == "parameter":
             found = self._untyped_parameter(binding)
         elif node.type == "variable_declarator" and node.rules.is_dynamic:
@@ -240,7 +216,10 @@ class Resolver(Lookup):
             found = self._step(step, found, child)
         is_untyped = node.type == "variable_declarator" and node.rules.is_dynamic and not types
         if is_untyped and not node.unit.data.startswith(b"const", node.above.start):
-            found = union([found, *map(self.evaluate, self._assigned(binding))]) or UNKNOWN
+            leaves = node.unit.leaves(binding.name, binding.scope)
+            firsts = (each for each in leaves if each.index == 0)
+            assigned = (each.above for each in firsts if each.above.type == "assignment_expression")
+            found = union([found, *map(self.evaluate, assigned)]) or UNKNOWN
         is_attribute = binding.scope.is_type and self.rules.family == "python"
         if is_attribute and any(each.binding for each in self.member(found, "__get__", Use())):
             return UNKNOWN  # a descriptor
@@ -254,11 +233,6 @@ class Resolver(Lookup):
         source = binder and not binder.step and pattern.above.first(f"{binder.type} {binder.value}")
         return instances(self.evaluate(source)) if source else UNKNOWN
 
-    def _assigned(self, binding: Binding) -> Iterator[Spot]:
-        for leaf in self._occurrences(binding.name, binding.scope):
-            if leaf.above.type == "assignment_expression" and leaf.index == 0:
-                yield leaf.above
-
     def _untyped_parameter(self, binding: Binding) -> Values:
         """Python's `self`, or a parameter of a function that is passed to a typed one."""
         function = binding.scope
@@ -266,9 +240,8 @@ class Resolver(Lookup):
         own = (listed.named if listed else []) or [binding.leaf]
         position = next((at for at, each in enumerate(own) if each.holds(binding.leaf)), 0)
         if function.type == "function_definition" and function.scope.is_type and not position:
-            owner = (
-                UNKNOWN if function.all("../decorator=@staticmethod") else self.self_at(function)
-            )
+            is_static = function.all("../decorator=@staticmethod")
+            owner = UNKNOWN if is_static else self.self_at(function)
             return owner if binding.name == "cls" else instances(owner)
         given = function.above if function.above.type == "argument" else function
         call = given.above.above
@@ -294,26 +267,20 @@ class Resolver(Lookup):
 
     def self_at(self, spot: Spot) -> Values:
         for inner, each in itertools.pairwise([spot, *spot.ancestors()]):
-            if (
-                each.type == "object"
-                and inner.type != "method_definition"
-                and inner is not each.last
-            ):
+            is_method = inner.type == "method_definition"
+            if each.type == "object" and not is_method and inner is not each.last:
                 continue
             if each.type == "lambda_literal":  # which may have a receiver of its own
                 return self.self_at(each) + DOUBT
             if each.type == "impl_item":
-                return union(map(self.evaluate, each.all("type")))
+                return self.any_of(each.all("type"))
             if each.is_type:
                 return (Value("type", SELF, each),)
             if each.type in rules.FUNCTIONS and (owner := detached_owner(each)):
                 return self.evaluate(owner)
             is_rebound = each.type in ("function_expression", "function_declaration")
             if is_rebound and each.rules.family == "javascript":
-                return (
-                    union(map(self.evaluate, each.all(r"parameters/*:0=(?s)this\b.*/type")))
-                    or UNKNOWN
-                )
+                return self.any_of(each.all(r"parameters/*:0=(?s)this\b.*/type")) or UNKNOWN
             if fixture := fixture_of(each):
                 return self.value_of(self.look_up(fixture, each, Use("type")))
         return UNKNOWN
@@ -361,21 +328,16 @@ class Resolver(Lookup):
     def _result(self, function: Spot) -> Values:
         def find() -> Values:
             body = function.first("body")
-            if declared := [
-                each for each in function.all(rules.RESULT)[:1] if each.text not in _INFERRED
-            ]:
-                found = instances(self.evaluate(declared[0]))
-            elif (
-                body and function.type in ("arrow_function", "lambda") and "block" not in body.type
-            ):
+            declared = function.first(rules.RESULT)
+            is_short = function.type in ("arrow_function", "lambda")
+            if declared and declared.text not in _INFERRED:
+                found = instances(self.evaluate(declared))
+            elif is_short and body and "block" not in body.type:
                 found = self.evaluate(body)
             elif function.rules.is_dynamic:
                 found = self._returned(function)
             else:
-                found = (
-                    union(map(self.evaluate, function.all("function_body/call_expression")))
-                    or UNKNOWN
-                )
+                found = self.any_of(function.all("function_body/call_expression")) or UNKNOWN
             is_async = function.first("async function_modifiers/async") is not None
             is_wrapped = all(last_name(each) in rules.FUTURES for each in found)
             return library("Future", found) if is_async and not is_wrapped else found
@@ -387,15 +349,10 @@ class Resolver(Lookup):
         keywords = function.unit.offsets("return", function)
         if len(keywords) > _MAX_RETURNS or function.unit.offsets("yield", function):
             return UNKNOWN
-        statements = (
-            each.above for each in self._occurrences("return", function) if each.type == "return"
-        )
-        own = (
-            each
-            for each in statements
-            if next(s for s in each.ancestors() if s.type in rules.FUNCTIONS) is function
-        )
-        return union(self.evaluate(value) for each in own for value in each.named[:1]) or UNKNOWN
+        leaves = function.unit.leaves("return", function)
+        keys = (each for each in leaves if each.type == "return")
+        own = (each.above for each in keys if each.enclosing(rules.FUNCTIONS) is function)
+        return self.any_of(value for each in own for value in each.named[:1]) or UNKNOWN
 
     def _library_call(self, callee: Value, arguments: list[Spot]) -> Values:
         name, holder = last_name(callee), callee.receiver
@@ -407,7 +364,7 @@ class Resolver(Lookup):
             holds_it = len(arguments) == 1 and name != "with_capacity"
             return library(made.name, self.evaluate(arguments[0]) if holds_it else UNKNOWN)
         if holder and (last_name(holder), name) in (("Arc", "clone"), ("Rc", "clone")):
-            return union(map(self.evaluate, arguments))
+            return self.any_of(arguments)
         is_class = kind[:1].isupper() or (kind in self.rules.builtins and kind != "type")
         is_class = is_class and self.rules.family not in ("go", "csharp", "javascript")
         if is_class and not re.search("TypeVar|NewType|Mock", kind):
@@ -438,17 +395,12 @@ class Resolver(Lookup):
         if not own.has_closed_library or holder.arguments:
             return UNKNOWN
         # Go's methods have no type parameters of their own.
-        given = (
-            ()
-            if own.family == "go" and holder.is_instance
-            else union(map(self.evaluate, arguments))
-        )
-        is_plain = all(each.kind == "library" and not each.arguments for each in given)
-        return (
-            library("result")
-            if is_plain and not any(each.type == "class_literal" for each in arguments)
-            else UNKNOWN
-        )
+        is_method = own.family == "go" and holder.is_instance
+        given = () if is_method else self.any_of(arguments)
+        if any(each.kind != "library" or each.arguments for each in given):
+            return UNKNOWN
+        is_class_given = any(each.type == "class_literal" for each in arguments)
+        return UNKNOWN if is_class_given else library("result")
 
     def _step(self, step: str, values: Values, child: Spot | None) -> Values:
         """From a value to a part of it. `child` is the part of a pattern that takes it."""
@@ -462,11 +414,8 @@ class Resolver(Lookup):
             return self.value_of(self.member(values, key.text, Use("value")))
         position = 0
         if step == "#" and child and pattern:
-            items = [
-                each
-                for each in pattern.children
-                if each.field != "type" and each.type not in "()[],"
-            ]
+            children = (each for each in pattern.children if each.field != "type")
+            items = [each for each in children if each.type not in "()[],"]
             if any(re.match(r"\*|\.\.", each.text) for each in items) or child not in items:
                 return UNKNOWN
             position = items.index(child)
@@ -482,7 +431,7 @@ class Resolver(Lookup):
             if kind in self.rules.wrappers and given:
                 return union(self._part(step, each, position) for each in given[0])
             if value.spot and value.kind == "type" and family == "rust":
-                fields = union(map(self.evaluate, value.spot.all("body/type")[position:][:1]))
+                fields = self.any_of(value.spot.all("body/type")[position:][:1])
                 return substituted(instances(fields), type_arguments(value)) or UNKNOWN
             return (value,) if family == "go" and (not position or kind == "result") else UNKNOWN
         if step == "enter":
@@ -497,10 +446,8 @@ class Resolver(Lookup):
             arrays = [each for each in self.bases(value.spot) if each.name == ARRAY]
             return self._part(step, arrays[0], 0) if arrays else UNKNOWN
         if value.kind == "type" and value.spot and family == "c":  # a pointer, or an array
-            is_plain = not re.search(
-                r"operator\s*[*[]|\bbegin\b", value.spot.text
-            ) and not self.bases(value.spot)
-            return (value,) if is_plain else UNKNOWN
+            is_container = re.search(r"operator\s*[*[]|\bbegin\b", value.spot.text)
+            return UNKNOWN if is_container or self.bases(value.spot) else (value,)
         if value.kind == "type" and family == "python" and step == "index":
             getters = self.value_of(self.member((value,), "__getitem__", Use()))
             return union(map(self._called, getters))
@@ -510,9 +457,8 @@ class Resolver(Lookup):
             return given[-1] if step == "index" else given[0] if family == "python" else UNKNOWN
         if given and kind in (ARRAY, *self.rules.containers) and kind != "tuple":
             # In C++ it may be a pointer to the container that is followed, and in others a slice.
-            inner = given[0] + (
-                DOUBT if step == "index" and family in ("c", "python", "rust") else ()
-            )
+            is_doubtful = step == "index" and family in ("c", "python", "rust")
+            inner = given[0] + (DOUBT if is_doubtful else ())
             return library(TUPLE, UNKNOWN, inner) if step == "range" else inner
         return UNKNOWN
 

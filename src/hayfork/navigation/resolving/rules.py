@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeVar
 
+from hayfork.syntax.languages import language_of
 from hayfork.syntax.nodes import words
 
 _Entry = TypeVar("_Entry")
@@ -514,3 +515,9 @@ RULES = _table({
     "java": _JAVA, "kotlin": _KOTLIN, "csharp": _CSHARP, "rust": _RUST, "c cpp": _C,
 })
 # fmt: on
+
+
+def family_of(path: str) -> str:
+    """Empty if its language has no rules."""
+    rules = RULES.get(language_of(path))
+    return rules.family if rules else ""

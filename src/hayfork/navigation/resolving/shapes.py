@@ -71,20 +71,14 @@ def use_of(leaf: Spot) -> Use:
 def _may_be_value(name: Spot) -> bool:
     """Of one that parses as a type, as in C++'s `Lock held(name);`."""
     around = itertools.islice(name.ancestors(), 5) if name.rules.family in ("go", "c") else ()
-    return any(
-        each.type in _TYPE_OR_VALUE
-        or (
-            name.rules.family == "c"
-            and each.type == "parameter_declaration"
-            and not _is_named(each)
-        )
-        for each in around
-    )
+    return any(each.type in _TYPE_OR_VALUE or _is_unnamed_in_c(each) for each in around)
 
 
-def _is_named(parameter: Spot) -> bool:
+def _is_unnamed_in_c(parameter: Spot) -> bool:
+    if parameter.rules.family != "c" or parameter.type != "parameter_declaration":
+        return False
     declarator = parameter.first("declarator")
-    return declarator is not None and "abstract" not in declarator.type
+    return declarator is None or "abstract" in declarator.type
 
 
 def fits(binding: Binding, use: Use) -> bool:
@@ -111,32 +105,26 @@ def takes(function: Spot, count: int | None, *, is_method_call: bool = True) -> 
     if count is None or holder is None or function.rules.is_dynamic or holder.node.has_error:
         return True
     # In C a default may stand in another declaration, and `()` says nothing.
-    is_c = function.rules.family == "c"
-    if _ANY_COUNT.search(holder.text) or (
-        is_c and (not function.scope.is_type or "void" in holder.text)
-    ):
+    is_open = function.rules.family == "c" and (not function.scope.is_type or "void" in holder.text)
+    if is_open or _ANY_COUNT.search(holder.text):
         return True
     return count == parameter_count(function) - (is_method_call and has_self(function))
 
 
 def overloads(meanings: Values, count: int) -> Values:
     """Of TypeScript's signatures for one function, those that a call may choose."""
-    signatures = [
-        each for each in meanings if each.binding and each.binding.node.type.endswith("_signature")
-    ]
-    fitting = tuple(
-        each
-        for each in signatures
-        if each.binding
-        and len(each.binding.node.all("parameters/required_parameter=(?s)[^.=](?:[^=]|=>)*"))
-        <= count
-        and (count <= parameter_count(each.binding.node) or "..." in each.binding.node.text)
-    )
+
+    def is_chosen(node: Spot) -> bool:
+        if not node.type.endswith("_signature"):
+            return False
+        least = len(node.all("parameters/required_parameter=(?s)[^.=](?:[^=]|=>)*"))
+        return least <= count and (count <= parameter_count(node) or "..." in node.text)
+
+    fitting = tuple(each for each in meanings if each.binding and is_chosen(each.binding.node))
     if len({each.receiver for each in meanings}) > 1 or not fitting:
         return meanings
-    return (fitting if count else fitting[:1]) + tuple(
-        each for each in meanings if not each.binding
-    )
+    unknown = tuple(each for each in meanings if not each.binding)
+    return (fitting if count else fitting[:1]) + unknown
 
 
 def parameter_count(function: Spot) -> int:

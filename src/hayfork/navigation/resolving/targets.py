@@ -13,8 +13,7 @@ from hayfork.navigation.resolving.lookup import type_name
 from hayfork.navigation.resolving.project import Project
 from hayfork.navigation.resolving.resolver import Resolver
 from hayfork.navigation.resolving.units import Binding, Spot
-from hayfork.navigation.resolving.values import SELF, Use, Value, Values, last_name, union
-from hayfork.syntax.languages import language_of
+from hayfork.navigation.resolving.values import SELF, Use, Value, Values, last_name
 
 _INTERFACE_METHODS = (
     "type/method_elem/name method_elem/name body/*=(?s)[^?:(]*[:(].*/name"
@@ -54,14 +53,17 @@ class Types:
         written = binding.extended or binding.leaf.qualifier()[1]
         return resolver.evaluate(written) if written else ()
 
+    def owner_nodes(self, binding: Binding) -> list[Spot]:
+        return [each.spot for each in self.owners(binding) if each.spot]
+
     def identity(self, binding: Binding) -> tuple[object, ...]:
         """The same for all declarations of one symbol."""
         unit, scope = binding.leaf.unit, binding.scope
         if unit.rules.family == "c" and binding.kind != "parameter":
-            if owners := [each.spot.key for each in self.owners(binding) if each.spot]:
-                return owners[0], binding.name
+            if owners := self.owner_nodes(binding):
+                return owners[0].key, binding.name
             if binding.is_top and not shapes.is_private_in_c(binding):
-                return unit.namespace_of(binding.leaf), binding.name
+                return binding.leaf.namespace, binding.name
         if binding.extended:
             return binding.leaf.key
         is_method = unit.rules.separates_methods and binding.kind == "function"
@@ -70,15 +72,9 @@ class Types:
     def supertypes(self, binding: Binding) -> set[object]:
         """The keys of the types whose member it may override, and the names of a library's."""
         resolver, scope = self.of(binding.leaf), binding.scope
-        if scope.type == "impl_item":
-            starts = union(map(resolver.evaluate, scope.all("trait")))
-        else:
-            starts = self.owners(binding)
-        return {
-            each.spot.key if each.kind == "type" and each.spot else last_name(each)
-            for start in starts
-            for each in resolver.lineage(start)
-        }
+        is_impl = scope.type == "impl_item"
+        starts = resolver.any_of(scope.all("trait")) if is_impl else self.owners(binding)
+        return {_key(each) for start in starts for each in resolver.lineage(start)}
 
     def interface_methods(self, spot: Spot) -> list[Spot]:
         """The names of its methods, if any type that has them implements it."""
@@ -95,23 +91,16 @@ class Types:
         """By the names of its methods, and in Go by their counts of parameters and results."""
 
         def shape(function: Spot) -> tuple[int, int]:
-            results = (
-                function.all("parameter_list:-1/*")
-                if function.first("result=(?s)\\(.*")
-                else function.all("result")
-            )
+            is_list = function.first(r"result=(?s)\(.*")
+            results = function.all("parameter_list:-1/*" if is_list else "result")
             return shapes.parameter_count(function), len(results)
 
         def has(method: Spot) -> bool:
             found = self.of(interface).member((value,), method.text, Use())
-            return any(
-                each.kind == "library"
-                or (
-                    each.binding
-                    and (method.rules.is_dynamic or shape(each.binding.node) == shape(method.above))
-                )
-                for each in found
-            )
+            if any(each.kind == "library" for each in found):
+                return True
+            nodes = (each.binding.node for each in found if each.binding)
+            return any(method.rules.is_dynamic or shape(n) == shape(method.above) for n in nodes)
 
         methods = self.interface_methods(interface)
         return bool(methods) and all(map(has, methods))
@@ -138,9 +127,7 @@ class Target:
                 self.bindings += (meaning.binding for meaning in meanings if meaning.binding)
         self._names = {name.last, *(each.name for each in self.bindings)}
         self._identities = set() if self._is_any else set(map(types.identity, self.bindings))
-        self._families = {
-            own.family for path, _ in places if (own := rules.RULES.get(language_of(path)))
-        }
+        self._families = {rules.family_of(path) for path, _ in places}
         self._homes = set(map(_home, self.bindings)) if self._is_whole and name.owners else set()
         self._supertypes = functools.cache(types.supertypes)
         self._is_embedded = functools.cache(self._find_embedding)
@@ -202,10 +189,9 @@ class Target:
         if binding.name not in self._names:
             return False
         if self._is_any:
-            is_local = binding.kind in ("value", "parameter") and not (
-                binding.is_top or binding.scope.is_type
-            )
-            return not is_local or (binding.leaf.unit.path, binding.leaf.start) in self.places
+            is_shared = binding.is_top or binding.scope.is_type
+            is_local = binding.kind in ("value", "parameter") and not is_shared
+            return not is_local or binding.place in self.places
         return self._types.identity(binding) in self._identities
 
     def _one(self, meaning: Value, leaf: Spot, own: list[Binding]) -> Verdict:
@@ -217,7 +203,7 @@ class Target:
                 self._overrides(found, each, receiver) for each in own if each.is_member
             )
             if is_related:
-                names = (type_name(each.spot) for each in self._types.owners(found) if each.spot)
+                names = map(type_name, self._types.owner_nodes(found))
                 return Verdict("indirect", f"{next(names, '')}.{found.name}".lstrip("."))
         if found:
             return MAYBE if self._may_stand_for(found, own) else OTHER
@@ -268,7 +254,7 @@ class Target:
         return not (receiver and is_class and _key(receiver) not in bases)
 
     def _find_embedding(self, method: Binding) -> bool:
-        names = (type_name(each.spot) for each in self._types.owners(method) if each.spot)
+        names = map(type_name, self._types.owner_nodes(method))
         return any(self._types.project.files.with_match(_EMBEDDED.format(each)) for each in names)
 
     def _may_stand_for(self, found: Binding, own: list[Binding]) -> bool:
@@ -279,28 +265,22 @@ class Target:
             return False
         if found.kind == "parameter" and any("fixture" in each.heading for each in own):
             return True
-        is_taken = any(step == "." for step, _ in found.steps[-1:])
+        if found.steps and found.steps[-1][0] == ".":  # it is taken from an object by name
+            return True
+        is_key = found.scope.type == "object"
+        # An object's key may be the member of whatever type is expected there.
+        if is_key and any(each.scope.is_type and "class" not in each.scope.type for each in own):
+            return True
         value = found.node.first(found.binder.value) if found.binder else None
         is_copy = value is not None and value.text.rpartition(".")[2] == found.name
-        # An object's key may be the member of whatever type is expected there.
-        is_key = found.scope.type == "object" and any(
-            each.scope.is_type and "class" not in each.scope.type for each in own
-        )
-        return (
-            is_taken
-            or is_key
-            or (is_copy and (found.scope.type == "object" or not found.scope.is_type))
-        )
+        return is_copy and (is_key or not found.scope.is_type)
 
 
 def _is_understood(leaf: Spot) -> bool:
     """Whether it is a name in code that parsed."""
     is_name = leaf.type.endswith(("identifier", "_pattern", "_parameter")) and not leaf.children
-    return (
-        (is_name or shapes.indexed_by(leaf) is not None)
-        and not any(each.type == "ERROR" for each in leaf.ancestors())
-        and leaf.above.type != "token_tree"
-    )
+    is_lost = leaf.enclosing({"ERROR"}) or leaf.above.type == "token_tree"
+    return not is_lost and (is_name or shapes.indexed_by(leaf) is not None)
 
 
 def _may_be_misparsed(leaf: Spot) -> bool:
@@ -320,7 +300,7 @@ def _key(value: Value) -> object:
 def _is_ambient(binding: Binding) -> bool:
     """Whether it may describe a library, or add to one, as TypeScript's `declare` does."""
     is_stub = binding.leaf.unit.path.endswith((".d.ts", ".pyi"))
-    return is_stub or any(each.type == "ambient_declaration" for each in binding.leaf.ancestors())
+    return is_stub or binding.leaf.enclosing({"ambient_declaration"}) is not None
 
 
 def _is_extension(binding: Binding) -> bool:
@@ -333,13 +313,11 @@ def _is_extension(binding: Binding) -> bool:
 def _home(binding: Binding) -> str:
     """What can name it: a file, a folder's own files, all below a `folder/`, or if empty any."""
     path, own = binding.leaf.unit.path, binding.leaf.rules
-    is_inner = any(each.type in rules.FUNCTIONS for each in binding.node.ancestors())
-    is_local = is_inner and not (binding.is_top or binding.is_member)
+    is_local = binding.node.enclosing(rules.FUNCTIONS) and not (binding.is_top or binding.is_member)
     if is_local and own.family != "c":  # there a function may declare what another file defines
         return path
-    is_private = (
-        own.private and binding.kind == "function" and re.search(own.private, binding.heading)
-    )
+    is_function = binding.kind == "function"
+    is_private = is_function and own.private and re.search(own.private, binding.heading)
     if own.family == "go" and binding.name[0].islower():
         return posixpath.dirname(path)
     if own.family == "rust" and is_private and not _is_extension(binding):
@@ -368,7 +346,7 @@ def _may_mean(leaf: Spot, target: Binding) -> bool:
     if literal or shapes.indexed_by(leaf):
         return True
     if not dot and is_member and target.kind in ("function", "value") and not own.has_implicit_self:
-        return leaf.type == "shorthand_property_identifier" or leaf.type == "property_identifier"
+        return leaf.type in ("shorthand_property_identifier", "property_identifier")
     if dot in (".", "->") and not is_member and own.family in ("rust", "c"):
         return False
     if own.family == "go" and before and not is_member and before.children:
@@ -378,12 +356,9 @@ def _may_mean(leaf: Spot, target: Binding) -> bool:
     if target.kind == "function":
         if dot == "." and own.family == "rust" and not shapes.has_self(target.node):
             return False
-        is_expression = (
-            own.family == "go"
-            and use.arity == shapes.parameter_count(target.node) + 1
-            and before is not None
-            and before.type == "parenthesized_expression"
-        )
+        # Go's `(*T).method(value)`
+        is_expression = own.family == "go" and before and before.type == "parenthesized_expression"
+        is_expression = is_expression and use.arity == shapes.parameter_count(target.node) + 1
         if not (is_expression or shapes.takes(target.node, use.arity, is_method_call=dot == ".")):
             return False
     return shapes.fits(target, use)

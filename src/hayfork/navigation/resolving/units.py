@@ -7,7 +7,7 @@ with that word are looked at.
 import bisect
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from operator import attrgetter
 
@@ -27,7 +27,7 @@ from hayfork.navigation.resolving.rules import (
 )
 from hayfork.navigation.source import Source
 from hayfork.navigation.uses import is_plain_use
-from hayfork.syntax.definitions import follow
+from hayfork.syntax.definitions import Definition, follow
 from hayfork.syntax.dialects import DIALECTS
 from hayfork.syntax.finder import MAX_DEPTH, Piece
 from hayfork.syntax.nodes import FUNCTION_KINDS, SELF, TYPE_KINDS, words
@@ -109,10 +109,9 @@ class Spot:
         types = self.rules.types
         if self.type in BODIES:
             return self.above.type not in types
-        is_reference = self.type.endswith("_specifier") and not self.node.child_by_field_name(
-            "body"
-        )
-        return self.type in types and not is_reference
+        if self.type.endswith("_specifier") and not self.node.child_by_field_name("body"):
+            return False  # it only refers to one
+        return self.type in types
 
     @property
     def is_scope(self) -> bool:
@@ -126,11 +125,20 @@ class Spot:
     def scope(self) -> "Spot":
         return next((each for each in self.ancestors() if each.is_scope), self)
 
+    @property
+    def namespace(self) -> str:
+        names = [each.first("name") for each in self.ancestors() if each.type in NAMESPACES]
+        inner = ".".join(each.text.replace("::", ".") for each in reversed(names) if each)
+        return self.unit.package or inner
+
     def ancestors(self) -> Iterator["Spot"]:
         spot = self.parent
         while spot:
             yield spot
             spot = spot.parent
+
+    def enclosing(self, types: Container[str]) -> "Spot | None":
+        return next((each for each in self.ancestors() if each.type in types), None)
 
     def holds(self, other: "Spot") -> bool:
         return self.unit is other.unit and self.start <= other.start and other.end <= self.end
@@ -146,9 +154,8 @@ class Spot:
             nodes = follow(spot.node, path.removesuffix("/+"), self.piece.text)
             found = [spot._down_to(node) for node in nodes]
             if path.endswith("/+"):
-                found = [
-                    after for each in found for after in each.above.children[each.index + 1 :][:1]
-                ]
+                siblings = (each.above.children[each.index + 1 :] for each in found)
+                found = [later[0] for later in siblings if later]
             if found:
                 return found
         return []
@@ -164,6 +171,12 @@ class Spot:
                 break
             spot = child
         return spot
+
+    def definition(self) -> Definition | None:
+        """What the finder of definitions says that this name defines."""
+        piece = self.piece
+        found = piece.definition_at(self.start - piece.start, self.end - piece.start)
+        return found and found.moved(piece.start)
 
     def qualifier(self) -> "tuple[str, Spot | None]":
         """The dot before a name, or else an empty text, and what stands before the dot."""
@@ -197,9 +210,7 @@ class Spot:
 
     def _down_to(self, node: Node) -> "Spot":
         spot = self
-        while spot.node != node:
-            if (child := spot._child_at(self.piece.start + node.start_byte)) is None:
-                break
+        while spot.node != node and (child := spot._child_at(self.piece.start + node.start_byte)):
             spot = child
         return spot
 
@@ -216,9 +227,12 @@ class Binding:
     imported: Import | None = None
 
     @property
+    def place(self) -> tuple[str, int]:
+        return self.leaf.unit.path, self.leaf.start
+
+    @property
     def is_top(self) -> bool:
-        scope = self.scope
-        return (scope.scope if scope.type == "template_declaration" else scope).parent is None
+        return _past_template(self.scope).parent is None
 
     @functools.cached_property
     def extended(self) -> Spot | None:
@@ -279,6 +293,9 @@ class Unit:
             return every
         return every[bisect.bisect_left(every, scope.start) : bisect.bisect_left(every, scope.end)]
 
+    def leaves(self, name: str, scope: Spot | None = None) -> Iterator[Spot]:
+        return filter(None, map(self.at, self.offsets(name, scope)))
+
     def may_declare(self, name: str) -> bool:
         """At its top level, by the text before each place with the word."""
         return name.encode() in self.data and any(map(self._may_be_top, self.offsets(name)))
@@ -301,11 +318,9 @@ class Unit:
             language, end = self.source.language, offset + len(name.encode())
             is_use = language in ("c", "cpp") and is_plain_use(language, self.data, offset, end)
             is_use = is_use and not self.data.startswith((b",", b")"), end)  # may be a parameter
-            is_use = is_use or self._is_before_dot(offset, end)
-            leaf = None if is_use else self.at(offset)
-            self._bound[offset] = (
-                self._imported(leaf, name) or _binding(leaf, name) if leaf else None
-            )
+            leaf = None if is_use or self._is_before_dot(offset, end) else self.at(offset)
+            found = (self._imported(leaf, name) or _binding(leaf, name)) if leaf else None
+            self._bound[offset] = found
         return self._bound[offset]
 
     def imports_around(self, leaf: Spot) -> tuple[Spot, list[Import]]:
@@ -336,11 +351,6 @@ class Unit:
         found = self.rules.family in ("jvm", "go", "csharp") and _PACKAGE.search(self.data)
         return found[1].decode() if found else ""
 
-    def namespace_of(self, spot: Spot) -> str:
-        names = [each.first("name") for each in spot.ancestors() if each.type in NAMESPACES]
-        inner = ".".join(each.text.replace("::", ".") for each in reversed(names) if each)
-        return self.package or inner
-
     def _may_be_top(self, offset: int) -> bool:
         _, newline, lead = self.data[max(offset - _MAX_LEAD_BYTES, 0) : offset].rpartition(b"\n")
         return not newline or re.search(self.rules.top_lead.encode(), lead) is not None
@@ -369,6 +379,10 @@ def _word(name: str) -> re.Pattern[bytes]:
     return re.compile(rb"%s(?<!%s%s)(?!%s)" % (word, letter, word, letter))
 
 
+def _past_template(scope: Spot) -> Spot:
+    return scope.scope if scope.type == "template_declaration" else scope
+
+
 def _binding(leaf: Spot, name: str) -> Binding | None:
     """What a word declares, by the language's binders or else by the finder of definitions."""
     if leaf.end - leaf.start != len(name.encode()) or not leaf.node.is_named:
@@ -385,22 +399,20 @@ def _binding(leaf: Spot, name: str) -> Binding | None:
     if node.type in DIALECTS[leaf.piece.language].rules_by_type and (
         binder is None or "function_declarator" in (leaf.above.type, spot.type)
     ):
-        start = leaf.start - leaf.piece.start
-        found = leaf.piece.definition_at(start, start + leaf.end - leaf.start)
+        found = leaf.definition()
     is_set = node.type in ("pair", "assignment_expression")
     if found and not found.is_guess and found.kind in FUNCTION_KINDS and not is_set:
         scope = node if node.type in ("function_expression", "generator_function") else node.scope
-        scope = scope.scope if scope.type == "template_declaration" else scope
-        return Binding(name, leaf, node, "function", scope)
+        return Binding(name, leaf, node, "function", _past_template(scope))
     if found and not found.is_guess and found.kind in TYPE_KINDS and found.role == "definition":
-        scope = node.scope.scope if node.scope.type == "template_declaration" else node.scope
-        return Binding(name, leaf, node, "type" if node.is_type else "alias", scope)
+        kind: Kind = "type" if node.is_type else "alias"
+        return Binding(name, leaf, node, kind, _past_template(node.scope))
     if leaf.type == "shorthand_property_identifier":  # `{a}` is `{a: a}`
         return Binding(name, leaf, leaf, "value", leaf.above, Binder(value="."))
-    is_constant = (
-        rules.family == "rust" and name[0].isupper() and binder and binder.name == "pattern"
-    )
-    if binder is None or is_constant or (name == "self" and rules.family == "rust"):
+    if binder is None:
+        return None
+    is_constant = name[0].isupper() and binder.name == "pattern"
+    if rules.family == "rust" and (is_constant or name == "self"):
         return None
     scope = node if node.is_scope and binder.kind in ("value", "parameter") else node.scope
     dot, before = leaf.qualifier()
