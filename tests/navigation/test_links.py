@@ -244,3 +244,14 @@ def test_a_common_name_is_followed_last_and_named_if_it_is_cut_short(space, monk
     assert rows(found)[-2:] == [(1, "rare", "sure"), (2, "top", "sure")]
     assert found.notes[0] == "too much to parse, so callers of run may be missing"
     assert not found.complete
+
+
+def test_past_the_limit_the_direct_subtypes_are_all_there(space, monkeypatch):
+    space.write("a.py", "class Base: ...\nclass Common(Base): ...\nclass Rare(Base): ...\n")
+    space.write("b.py", "from a import Base\nclass Last(Base): ...\n")
+    for number in range(200):
+        space.write(f"many/{number}.py", "from a import Common\nCommon()\n")
+    monkeypatch.setattr(work, "MAX_WORK", 100_000)
+    found = hayfork.find_implementations("Base", cwd=space.root)
+    assert [each.name for each in found.results] == ["Common", "Rare", "Last"]
+    assert not found.complete

@@ -125,3 +125,20 @@ def test_past_the_limit_the_files_that_name_the_owner_are_resolved(tmp_path, mon
     assert [each.path for each in found.results if each.sure] == ["job.py", "z.py"]
     assert (len(found.results), found.results[-1].kind) == (202, "unparsed")
     assert re.fullmatch(r"too much to parse, so in \d+ files .*exhaustive=True", found.notes[0])
+
+
+def test_past_the_limit_a_librarys_name_is_not_said_to_be_nowhere(tmp_path, monkeypatch):
+    write(tmp_path, {f"a{n}.py": "def go(each):\n    each.sleep()\n" for n in range(200)})
+    write(tmp_path, {"z.py": "import time\ntime.sleep(1)\n"})
+    monkeypatch.setattr(work, "MAX_WORK", 300_000)
+    found = hayfork.find_references("time.sleep", cwd=tmp_path)
+    assert "z.py" in {each.path for each in found.results}
+    assert found.notes[0] == "sleep is too common to resolve, so it is matched by name"
+
+
+def test_past_the_limit_a_note_says_that_aliases_were_not_followed(tmp_path, monkeypatch):
+    write(tmp_path, {f"a{n}.py": "def go(each):\n    each.run()\n" for n in range(200)})
+    write(tmp_path, {"job.py": "def run(): ...\n", "z.py": "from job import run as go\ngo()\n"})
+    monkeypatch.setattr(work, "MAX_WORK", 300_000)
+    notes = hayfork.find_references("job.run", cwd=tmp_path).notes
+    assert "too much to parse, so uses under other names may be missing" in notes

@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 
 from hayfork.navigation.names import Name
 from hayfork.navigation.records import MATCHES, MAX_LEVELS, Link, Match, Reference
@@ -13,7 +12,8 @@ from hayfork.navigation.resolving.targets import Target
 from hayfork.navigation.resolving.units import Binding, Spot
 from hayfork.navigation.resolving.values import Use, Value
 from hayfork.navigation.tracing import COMMON_FILES, Site, Tracer
-from hayfork.navigation.work import OutOfWorkError, Work, counted
+from hayfork.navigation.uses import is_plain_use
+from hayfork.navigation.work import Work, counted
 from hayfork.syntax.definitions import Definition
 from hayfork.syntax.nodes import TYPE_KINDS
 from hayfork.workspace.roles import is_test
@@ -98,7 +98,7 @@ class Links:
     def _follow(self, holders: dict[Site, Definition]) -> Iterator[tuple[Site, list[Site]]]:
         """Common names wait for the others, since one can use up all the work."""
         pending, files_left = dict(holders), self.work.files_left
-        with suppress(OutOfWorkError):
+        with self.work.until_limit():
             for most_files in (COMMON_FILES, math.inf):
                 for each, holder in list(pending.items()):
                     self.work.meter(1)
@@ -107,8 +107,6 @@ class Links:
                         if self.work.files_left == files_left:
                             del pending[each]
         self.work.unfollowed |= dict.fromkeys(each.qualified_name for each in pending.values())
-        if pending:
-            self.work.files_left = max(self.work.files_left, 1)
 
     def implementations(self, target: Target) -> list[Link]:
         """Of a type, the types below it. Of a member, their own members with its name."""
@@ -116,7 +114,7 @@ class Links:
         owners = [self.tracer.target_at(*owner) for each in members for owner in self.owners(each)]
         is_type = len(members) < len(target.bindings) or not members
         found: list[Link] = []
-        try:
+        with self.work.until_limit():
             for top in [target] if is_type else owners:
                 for spot, depth, match in self._subtypes(top, 1, "sure", set()):
                     if is_type:
@@ -124,26 +122,28 @@ class Links:
                     else:
                         leaves = self._overrides(spot, target)
                         found += (self._link(leaf, 1, match) for leaf in leaves)
-        except OutOfWorkError:
-            self.work.files_left += 1
         return list({(each.path, each.line, each.column): each for each in found}.values())
 
     def _subtypes(
         self, target: Target, depth: int, match: Match, seen: set[object]
     ) -> Iterator[tuple[Spot, int, Match]]:
-        for spot, own in itertools.chain(self._extending(target), self._fitting(target)):
+        found: list[tuple[Spot, Match]] = []
+        with self.work.until_limit():  # all of one level first, so that the limit cuts the deepest
+            found += itertools.chain(self._extending(target), self._fitting(target))
+        for spot, own in found:
             if spot.key not in seen and depth <= MAX_LEVELS:
                 seen.add(spot.key)
                 weakest = max(match, own, key=MATCHES.index)
                 yield spot, depth, weakest
-                if spot.type != "impl_item" and (found := _type_definition(spot)):
-                    below = self.tracer.target_at(spot.unit.path, found)
-                    yield from self._subtypes(below, depth + 1, weakest, seen)
+                if spot.type != "impl_item" and (definition := _type_definition(spot)):
+                    with self.work.until_limit():
+                        below = self.tracer.target_at(spot.unit.path, definition)
+                        yield from self._subtypes(below, depth + 1, weakest, seen)
 
     def _extending(self, target: Target) -> Iterator[tuple[Spot, Match]]:
         """The types that name it among their bases."""
         project, unparsed = self.tracer.project, set()
-        for site in self.tracer.uses(target):
+        for site in self.tracer.uses(target, wanted=_type_based_on):
             unit = project.unit(site.path)
             if leaf := unit.at(site.offset) if unit else None:
                 if site.reference.match != "other" and (spot := _type_based_on(leaf)):
@@ -174,6 +174,8 @@ class Links:
     def _types_with(self, method: str, rules: Rules) -> Iterator[Value]:
         for unit in self.tracer.project.units(self.tracer.holders(method)):
             for at in unit.offsets(method) if unit.rules is rules else ():
+                if is_plain_use(unit.source.language, unit.data, at, at + len(method.encode())):
+                    continue
                 if (found := unit.binding_at(at, method)) and found.kind == "function":
                     yield from self.tracer.types.owners(found)
 

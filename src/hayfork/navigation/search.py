@@ -68,6 +68,7 @@ class Search(Work):
 
     def references(self, text: str, *, with_others: bool = False) -> Iterator[Reference]:
         """The surest first, then by path and line. Files that cannot be parsed come last."""
+        self._share *= USES_SHARE
         tracer = Tracer(self)
         target = self._target(tracer, text)
         name, holders = target.name, tracer.holders(target.name.word)
@@ -96,6 +97,7 @@ class Search(Work):
         """As a tree: each is followed by its own callers."""
         if not 1 <= levels <= MAX_LEVELS:
             raise HayforkError(f"levels must be from 1 to {MAX_LEVELS}, not {levels}")
+        self._share *= USES_SHARE
         links = Links(self)
         return self._linked(links, text, "callers", lambda each: links.caller_tree(each, levels))
 
@@ -111,7 +113,6 @@ class Search(Work):
         return found
 
     def _target(self, tracer: Tracer, text: str) -> Target:
-        self._share *= USES_SHARE
         target = tracer.target(text)
         self._work //= 2  # so that some is left for the uses, however many definitions there were
         return target
@@ -120,10 +121,8 @@ class Search(Work):
         self, links: Links, text: str, noun: str, find: Callable[[Target], list[Link]]
     ) -> list[Link]:
         target, found = self._target(links.tracer, text), []
-        try:
+        with self.until_limit():
             found = find(target)
-        except OutOfWorkError:
-            self.files_left += 1
         if not (found or self.files_left):
             self.notes.append(f"no {noun} of {target.name} were found")
             self.suggestions = [] if target.places else near_names(target.name.word, self.files)

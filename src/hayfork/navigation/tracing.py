@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -33,6 +33,7 @@ COMMON_FILES = 100  # a name in fewer is seldom too much to parse
 _RENAMED = (
     r"\b{0}\s+as\s|[{{,]\s*{0}\s*:\s*[\w$]+\s*[,}}]|^\s*{0}:\s*[\w$]+,?$|(?:using|require).*\.{0}\b"
 )
+_Filter = Callable[[Spot], object]
 
 
 class Site(NamedTuple):
@@ -98,6 +99,8 @@ class Tracer:
         target = Target(self.types, name, [], [])  # it may be a library's, as `time.sleep` is
         if any(each.reference.sure for each in self.uses(target)):
             return target
+        if self.unread:
+            raise _TooCommonError
         every = [each for each in every if not self._around.hides(each.path, each.owner)]
         every.sort(key=lambda each: name.distance(each.owner))
         near = list(dict.fromkeys(each.qualified_name for each in every))
@@ -173,10 +176,11 @@ class Tracer:
             self._holders[key] = list(every.values())
         return self._holders[key]
 
-    def uses(self, target: Target, *, only_own: bool = True) -> list[Site]:
+    def uses(self, target: Target, *, only_own: bool = True, wanted: _Filter = bool) -> list[Site]:
         """In the files that have a parser. Past the limit on work, the rest are in `unread`.
 
-        With `only_own`, files that cannot see the symbol are not read.
+        With `only_own`, files that cannot see the symbol are not read. A word that is not
+        `wanted` is left out before it is resolved.
         """
         name, found = target.name, []
         paths = [each for each in self.holders(name.word) if may_be_parsed(each)]
@@ -188,13 +192,13 @@ class Tracer:
             paths = self._likeliest_first(paths, target)
         for done, path in enumerate(paths):
             try:
-                found += list(self._uses_in(path, name, target))
+                found += list(self._uses_in(path, name, target, wanted))
             except OutOfWorkError:
                 self.unread = paths[done:]
-                return found
+                break
         try:
             for alias, path in self._aliases(target):
-                found += self._uses_in(path, Name((), alias, alias.lstrip("$")), target)
+                found += self._uses_in(path, Name((), alias, alias.lstrip("$")), target, wanted)
         except OutOfWorkError:
             self._work.notes.append("too much to parse, so uses under other names may be missing")
         return found
@@ -210,7 +214,7 @@ class Tracer:
 
         return sorted(paths, key=distance)
 
-    def _uses_in(self, shown: str, name: Name, target: Target) -> Iterator[Site]:
+    def _uses_in(self, shown: str, name: Name, target: Target, wanted: _Filter) -> Iterator[Site]:
         self.types.make_room()
         path = self.project.whole(shown)
         try:
@@ -221,6 +225,8 @@ class Tracer:
         unit = self.project.unit(path)
         for offset, kind, holder in uses_in(source, name, self.project.meter):
             leaf = unit.at(offset) if unit and kind != "unparsed" else None
+            if leaf and not wanted(leaf):
+                continue
             if name is not target.name and not (leaf and self._is_alias(leaf, target)):
                 continue
             match, via = Verdict("name") if kind == "unparsed" else target.judge(path, offset, leaf)
@@ -246,7 +252,8 @@ class Tracer:
             paths = self._holders_around(word)
             if len(paths) > _FEW_FILES and not is_module and word.isascii():
                 paths = self._around.with_match(_RENAMED.format(re.escape(word)))
-            for unit in self.project.units(filter(may_be_parsed, paths)):
+            able = (each for each in paths if may_be_parsed(each) and _may_rename(each))
+            for unit in self.project.units(able):
                 for alias, is_shared in self._renamings(unit, word, target):
                     if is_shared and (alias, False) not in words:
                         words.append((alias, False))
@@ -265,8 +272,6 @@ class Tracer:
 
     def _renamings(self, unit: Unit, word: str, target: Target) -> Iterator[tuple[str, bool]]:
         """The names that a file's imports give the target, and whether other files can use them."""
-        if unit.rules.family in ("go", "c"):
-            return
         for statement, imports in dict(map(unit.imports_around, unit.leaves(word))).items():
             for each in imports:
                 if each.local in ("*", "_", "default", target.name.last, *each.names[-1:]):
@@ -285,6 +290,10 @@ class Tracer:
 
 class _TooCommonError(Exception):
     pass
+
+
+def _may_rename(path: str) -> bool:
+    return family_of(path) not in ("go", "c")
 
 
 def _is_shared(alias: str, statement: Spot) -> bool:

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from typing import TypeVar
 
@@ -62,6 +63,14 @@ class Work:
             except OutOfWorkError:
                 self.files_left += len(paths) - done
                 return
+
+    @contextmanager
+    def until_limit(self) -> Iterator[None]:
+        """Leave the block if the work runs out, and count the answer as incomplete."""
+        try:
+            yield
+        except OutOfWorkError:
+            self.files_left = max(self.files_left, 1)
 
     def meter(self, work: int) -> None:
         self.files.check()

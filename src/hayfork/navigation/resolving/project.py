@@ -130,7 +130,7 @@ class Project:
 
     def _find_jvm_package(self, package: str) -> list[str]:
         # Unlike `package\s+`, each alternative has a rare literal for the index.
-        regex = rf"^package (?:{re.escape(package)}(?:[^.A-Za-z0-9_]|$)|[ \t])|^package\t"
+        regex = rf"package (?:{re.escape(package)}(?:[^.A-Za-z0-9_]|$)|[ \t])|package\t"
         self._meter(WORK_PER_GREP)
         paths = self.files.with_match(regex) if package.isascii() else self.files.with_word(package)
         return [path for path in paths if family_of(path) == "jvm"]
