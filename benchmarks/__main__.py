@@ -14,7 +14,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import agents, build, live, scale, search, small, soak, worktrees
+from benchmarks import agents, build, churn, live, scale, scans, search, small, soak, worktrees
 from benchmarks.report import Report
 from benchmarks.timing import BenchmarkError, checked
 from benchmarks.tools import MB, Bench, Tree
@@ -22,9 +22,11 @@ from benchmarks.trees import Source, generate
 
 _GROUPS = ("suite", "selective", "huge")
 _COMMANDS = {
-    "all": "build, agents, search, small and live, in one run",
+    "all": "build, agents, scans, search, small and live, in one run",
     "build": "build time, index size and peak memory",
     "agents": "argument lists as agents send them, each run once",
+    "scans": "twenty searches that trigrams alone cannot answer",
+    "churn": "eight clients search a copy of the corpus while it changes",
     "search": "the queries, the Python API, and the idle server",
     "small": "a small tree with no index, a named file, and short patterns in small folders",
     "breakdown": "where a search's time goes, beside the floor",
@@ -66,15 +68,17 @@ def _parser() -> argparse.ArgumentParser:
             add("--groups", nargs="+", choices=_GROUPS, default=_GROUPS)
             add("--only", default="", metavar="REGEX", help="only the patterns that match this")
             add("--every", type=_count, default=1, metavar="N", help="only every Nth pattern")
-        if name in ("all", "agents"):
+        if name in ("all", "agents", "churn"):
             add(
-                "--agent-queries", type=Path, nargs="+", default=[], required=name == "agents",
+                "--agent-queries", type=Path, nargs="+", default=[], required=name != "all",
                 metavar="FILE", help='JSON: argument lists, or {"args": [...], "head": N}',
             )  # fmt: skip
         if name in ("all", "search"):
             add("--idle-seconds", type=float, default=10, help="how long to watch the idle server")
         if name in ("all", "live"):
             add("--changed-files", type=_count, default=5000)
+        if name == "churn":
+            add("--new-files", type=_count, default=50_000, help="added, and then removed")
         if name == "scale":
             add("--files", type=_count, default=800_000)
         if name == "soak":
@@ -145,7 +149,13 @@ def _measure(args: argparse.Namespace, work: Path) -> None:
         if args.command in ("all", "build"):
             build.measure(tree, report)
         for path in vars(args).get("agent_queries", []):
-            agents.measure(tree, report, path.stem.replace("-", " "), json.loads(path.read_text()))
+            if args.command == "churn":
+                churn.measure(tree, report, agents.read_searches(path), args.new_files)
+            else:
+                label = path.stem.replace("-", " ")
+                agents.measure(tree, report, label, agents.read_searches(path))
+        if args.command in ("all", "scans"):
+            scans.measure(tree, report)
         if args.command in ("all", "search"):
             search.measure(tree, report, queries, args.idle_seconds)
         if args.command in ("all", "small"):

@@ -1,8 +1,9 @@
 """The searches that agents send. Each runs once, on servers that have seen none of them."""
 
+import json
 import shlex
 from collections.abc import Sequence
-from contextlib import ExitStack
+from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any
 
@@ -18,10 +19,14 @@ _MEAN_TARGETS = {"tgrep": ">= 8", "ripgrep": ">= 12"}
 _SLOWER_MS = 2
 
 
-def measure(tree: Tree, report: Report, label: str, queries: Sequence[list[str] | Search]) -> None:
-    searches = [each if isinstance(each, dict) else {"args": each} for each in queries]
-    peers = _time_peers(tree, searches)
-    rows = report.details[f"{label}, hayfork"] = _time_hayfork(tree, peers, "hayfork")
+def read_searches(path: Path) -> list[Search]:
+    listed = json.loads(path.read_text())
+    return [each if isinstance(each, dict) else {"args": each} for each in listed]
+
+
+def measure(tree: Tree, report: Report, label: str, searches: Sequence[Search]) -> None:
+    peers = time_peers(tree, searches, tree.bench.peers)
+    rows = report.details[f"{label}, hayfork"] = time_hayfork(tree, peers, "hayfork")
     times = [row["ms"] for row in rows]
     for tool in times[0]:
         report.figure(f"{label} geometric mean, {tool}", _mean(times, tool), "ms")
@@ -38,7 +43,7 @@ def measure(tree: Tree, report: Report, label: str, queries: Sequence[list[str] 
     report.figure(f"{label} 95th percentile, hayfork", ordered[len(ordered) * 95 // 100], "ms")
 
     whole = [search for search in peers if "head" not in search]
-    rows = report.details[f"{label}, api"] = _time_hayfork(tree, whole, "api")
+    rows = report.details[f"{label}, api"] = time_hayfork(tree, whole, "api")
     times = [row["ms"] for row in rows]
     report.figure(f"{label} geometric mean, api", _mean(times, "api"), "ms")
     for peer in [peer for peer in _MEAN_TARGETS if peer in times[0]]:
@@ -53,14 +58,11 @@ def _mean(times: Sequence[dict[str, float]], tool: str) -> float:
     return geometric_mean(ms[tool] for ms in times)
 
 
-def _time_peers(tree: Tree, searches: Sequence[Search]) -> list[Row]:
-    """With no server of Hayfork's, since watching for opens slows a scan."""
-    rows, peers = [], ["ripgrep", *(["tgrep"] if tree.bench.tgrep else [])]
-    with ExitStack() as stack:
-        if tree.bench.tgrep:
-            stack.enter_context(tree.serving("tgrep"))
+def time_peers(tree: Tree, searches: Sequence[Search], peers: Sequence[str]) -> list[Row]:
+    rows = []
+    with tree.serving_peers(peers):
         for search in searches:
-            runs = {tool: _run(tree, tool, search) for tool in peers}
+            runs = {tool: run_search(tree, tool, search) for tool in peers}
             row: Row = search | {"ms": {tool: round(each.ms, 3) for tool, each in runs.items()}}
             if "tgrep" in runs and runs["tgrep"].answer != runs["ripgrep"].answer:
                 row["tgrep_fault"] = "differs from ripgrep"
@@ -68,19 +70,23 @@ def _time_peers(tree: Tree, searches: Sequence[Search]) -> list[Row]:
     return rows
 
 
-def _time_hayfork(tree: Tree, peers: Sequence[Row], client: str) -> list[Row]:
+def time_hayfork(tree: Tree, peers: Sequence[Row], client: str) -> list[Row]:
     """ripgrep runs before each, for its answer, and so that the processor's caches are cold."""
     rows = []
     with tree.serving("hayfork"), tree.api() as api:
         for search in peers:
-            what, reference, row = shlex.join(search["args"]), _run(tree, "ripgrep", search), {}
+            what, reference, row = (
+                shlex.join(search["args"]),
+                run_search(tree, "ripgrep", search),
+                {},
+            )
             if reference.answer.exit_code not in (0, 1):
                 raise BenchmarkError(f"ripgrep failed on {what}: {reference.stderr}")
             if client == "api":
                 first, repeat = api(search["args"]), api(search["args"])
                 row = {"route": first.route, "repeat_ms": round(repeat.ms, 3)}
             else:
-                first = _run(tree, client, search)
+                first = run_search(tree, client, search)
             checked([first], reference.answer, what)
             times = search["ms"] | {client: round(first.ms, 3)}
             print(f"{what:<44.44}" + "".join(f" {tool} {ms:7.1f}" for tool, ms in times.items()))
@@ -88,6 +94,6 @@ def _time_hayfork(tree: Tree, peers: Sequence[Row], client: str) -> list[Row]:
     return rows
 
 
-def _run(tree: Tree, tool: str, search: Search) -> Run:
+def run_search(tree: Tree, tool: str, search: Search) -> Run:
     command = tree.command(tool, *search["args"])
     return run(command, tree.root, tree.bench.timeout_s, search.get("head", 0))

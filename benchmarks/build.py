@@ -29,5 +29,5 @@ def measure(tree: Tree, report: Report) -> None:
     report.figure(f"build peak memory with {limit}", bounded.peak_mb, "MB", f"< {MAX_MEMORY_MB}")
     if "tgrep" in best:
         ours, theirs = best["hayfork"], best["tgrep"]
-        report.figure("build time, hayfork / tgrep", ours.seconds / theirs.seconds, "x", "<= 0.75")
+        report.figure("build time, hayfork / tgrep", ours.seconds / theirs.seconds, "x", "<= 0.45")
         report.figure("index size, hayfork / tgrep", ours.size_mb / theirs.size_mb, "x", "<= 0.45")

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
 from functools import partial
 from statistics import fmean, geometric_mean, median
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 import psutil
 
 from benchmarks.report import Report
-from benchmarks.timing import Run, best, checked, interleave
+from benchmarks.timing import Answer, Run, best, checked, interleave
 from benchmarks.tools import MB, Tree, explained, private_mb, wait_until
 
 # Queries by group: "suite", "selective" and "huge".
@@ -19,48 +18,50 @@ Row = dict[str, Any]
 
 
 def measure(tree: Tree, report: Report, queries: Queries, idle_s: float) -> None:
-    rows: list[Row] = []
-    tools = ["ripgrep", "hayfork", *(["tgrep"] if tree.bench.tgrep else [])]
+    with tree.serving_peers(tree.bench.peers) as peer:
+        timed = [
+            _time_peers(tree, group, pattern, tree.bench.peers)
+            for group in ("suite", "selective")
+            for pattern in queries[group]
+        ]
+        if peer:
+            report.figure("server private memory, tgrep", private_mb(peer), "MB")
+    # tgrep takes minutes and many gigabytes over these.
+    timed += [_time_peers(tree, "huge", pattern, ["ripgrep"]) for pattern in queries["huge"]]
     with tree.serving("hayfork") as server:
-        with ExitStack() as stack:
-            peer = stack.enter_context(tree.serving("tgrep")) if tree.bench.tgrep else None
-            rows += [_race(tree, "suite", pattern, tools) for pattern in queries["suite"]]
-            with tree.api() as api:
-                rows += [_race(tree, "selective", q, tools, api) for q in queries["selective"]]
-            if peer:
-                report.figure("server private memory, tgrep", private_mb(peer), "MB")
-        # tgrep takes minutes and many gigabytes over these.
-        rows += [_race(tree, "huge", pattern, tools[:2]) for pattern in queries["huge"]]
-        report.details["queries"] = rows
+        with tree.api() as api:
+            rows = report.details["queries"] = [_time_hayfork(tree, *each, api) for each in timed]
         _report_queries(report, rows)
         _measure_idle(tree, report, server, idle_s)
 
 
-def _race(
-    tree: Tree,
-    group: str,
-    pattern: str,
-    tools: list[str],
-    api: Callable[[list[str]], Run] | None = None,
-) -> Row:
+def _time_peers(tree: Tree, group: str, pattern: str, peers: list[str]) -> tuple[Row, Answer]:
     expected = tree.expected(pattern)
-    explanation = checked([tree.search("hayfork", pattern, "--explain")], expected, repr(pattern))
-    route, _ = explained(explanation.stderr)
-    contenders: dict[str, Callable[[], Run]] = {t: partial(tree.search, t, pattern) for t in tools}
-    if api:
-        contenders["api"] = partial(api, ["-n", "--", pattern, "."])
-    runs = interleave(contenders, tree.bench.repeats)
-    for name in runs.keys() - {"tgrep"}:
-        checked(runs[name], expected, f"{name} on {pattern!r}")
-
+    runs = interleave({t: partial(tree.search, t, pattern) for t in peers}, tree.bench.repeats)
+    checked(runs["ripgrep"], expected, f"ripgrep on {pattern!r}")
     ms = {name: round(best(runs[name]).ms, 3) for name in runs}
-    row: Row = {"group": group, "pattern": pattern, "route": route, "ms": ms}
-    row["output_bytes"] = expected.size_bytes
-    line = f"{pattern:<32.32} {route:<8}" + "".join(f" {n} {t:7.1f}" for n, t in ms.items())
+    row: Row = {"group": group, "pattern": pattern, "ms": ms, "output_bytes": expected.size_bytes}
     if wrong := [each for each in runs.get("tgrep", []) if each.answer != expected]:
         row["tgrep_fault"] = "timed out" if wrong[-1].timed_out else "differs from ripgrep"
-        line += f"  (tgrep {row['tgrep_fault']})"
-    print(line)
+    return row, expected
+
+
+def _time_hayfork(tree: Tree, row: Row, expected: Answer, api: Callable[[list[str]], Run]) -> Row:
+    """It takes turns with ripgrep, as tgrep did, so that the processor's caches are as cold."""
+    pattern = row["pattern"]
+    explanation = checked([tree.search("hayfork", pattern, "--explain")], expected, repr(pattern))
+    row["route"], _ = explained(explanation.stderr)
+    contenders: dict[str, Callable[[], Run]] = {
+        tool: partial(tree.search, tool, pattern) for tool in ("ripgrep", "hayfork")
+    }
+    if row["group"] == "selective":
+        contenders["api"] = partial(api, ["-n", "--", pattern, "."])
+    for name, runs in interleave(contenders, tree.bench.repeats).items():
+        if name != "ripgrep":
+            row["ms"][name] = round(checked(runs, expected, f"{name} on {pattern!r}").ms, 3)
+    times = "".join(f" {name} {ms:7.1f}" for name, ms in row["ms"].items())
+    fault = f"  (tgrep {row['tgrep_fault']})" if "tgrep_fault" in row else ""
+    print(f"{pattern:<32.32} {row['route']:<8}{times}{fault}")
     return row
 
 

@@ -28,19 +28,23 @@ def measure(tree: Tree, report: Report) -> None:
     commands = [tree.bench.hfgrep], [tree.bench.rg]
     _report(report, "small tree", [_pair(tree, small, commands, "return") for _ in range(_SAMPLES)])
 
+    sizes = Counter(folder for name in names for folder in Path(name).parents)
+    folders = [str(folder) for folder, size in sizes.items() if 10 <= size <= _SMALL_FILES]
+    named = [("return", name) for name in rng.choices(names, k=_SAMPLES)]
+    patterns = _WEAK_PATTERNS * (_SAMPLES // len(_WEAK_PATTERNS))
+    weak = [(pattern, rng.choice(folders)) for pattern in patterns]
     commands = tree.command("hayfork"), tree.command("ripgrep")
+    # ripgrep is timed before the server starts, since its watching slows ripgrep's reads.
+    alone = {
+        args: _pair(tree, tree.root, (commands[1], commands[1]), *args)[1] for args in named + weak
+    }
     with tree.serving("hayfork"):
-        files = rng.choices(names, k=_SAMPLES)
-        _report(
-            report, "named file", [_pair(tree, tree.root, commands, "return", f) for f in files]
-        )
-        sizes = Counter(folder for name in names for folder in Path(name).parents)
-        folders = [str(folder) for folder, size in sizes.items() if 10 <= size <= _SMALL_FILES]
-        pairs = [
-            _pair(tree, tree.root, commands, pattern, rng.choice(folders))
-            for pattern in _WEAK_PATTERNS * (_SAMPLES // len(_WEAK_PATTERNS))
-        ]
-        _report(report, "short pattern in a small folder", pairs, "<= 0")
+        for label, searches, target in (
+            ("named file", named, "<= 2"),
+            ("short pattern in a small folder", weak, "<= 0"),
+        ):
+            pairs = [(_pair(tree, tree.root, commands, *args)[0], alone[args]) for args in searches]
+            _report(report, label, pairs, target)
 
 
 def _pair(

@@ -75,6 +75,7 @@ def test_full_run_saves_figures_and_restores_the_corpus(setup: Setup) -> None:
         "build peak memory with --max-memory 512",
         "suite, ripgrep / hayfork, geometric mean",
         "selective median, api",
+        "scanning kinds, ripgrep / hayfork, worst",
         "named file, beyond ripgrep, median",
         "absorbing 3 changed files",
         "restart to ready",
@@ -114,6 +115,16 @@ def test_stale_answer_fails_the_run_and_the_corpus_is_restored(setup: Setup) -> 
 
 def test_breakdown(setup: Setup) -> None:
     assert "suite breakdown, floor" in setup.figures("breakdown", setup.corpus, setup.queries)
+
+
+def test_churn_changes_only_a_copy_of_the_corpus(setup: Setup) -> None:
+    before = setup.snapshot()
+    figures = setup.figures(
+        "churn", setup.corpus, "--agent-queries", setup.agent_queries, "--new-files", 200
+    )
+    assert figures["churn, searches, hayfork"] >= 3 * 8
+    assert "churn, 95th percentile, hayfork / ripgrep" in figures
+    assert setup.snapshot() == before
 
 
 def test_scale(setup: Setup) -> None:
