@@ -74,6 +74,7 @@ def test_a_link_to_many_indexed_files_is_followed_through_the_index(tree):
     tree.age()
     tree.settle()
     assert answer(tree, tree.clients[0], "-R 'padding 299' t") == ["t/more/5/299.txt:padding 299"]
+    assert len(answer(tree, tree.clients[0], "-Rl padding t")) == 300
     tree.write("filler/wide", "bale\n".encode("utf-32"))  # only ugrep can read it
     tree.age()
     tree.settle()

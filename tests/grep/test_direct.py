@@ -21,6 +21,7 @@ PATTERNS = [
     ["-x", "needle"], ["^needle"], ["needle$"], [r"\bneedle\b"], ["-F", "a.b*c"],
     ["-F", '"quoted\\"'], ["-w", "-e", "--flag"], ["needle|needles|kelvin"], ["[gs]et_name"],
     ["-e", "needles", "-e", "needle"], ["abcabc"], ["(?i)Kelvin|café"], ["nowhere_at_all"],
+    ["Needle|MISTER|b"], ["-e", "ne", "-e", "Kelvin"], ["-i", "ke|needle"], ["é|\u212a"],
 ]  # fmt: skip
 MODES = [
     [],
@@ -34,6 +35,7 @@ MODES = [
     ["--json"],
     ["--vimgrep"],
     ["-o"],
+    ["--files-without-match"],
 ]
 EXTRAS = [
     "-n", "-N", "-H", "-I", "--column", "--no-column", "-b", "--heading", "--no-heading", "-p",

@@ -16,6 +16,7 @@ ODD = {
     "wide-space": "ideographic\u3000\n", "return": "semi;\r\n", "last": "no newline ",
     "long": "x" * 199 + "\n", "longer": "y" * 200 + "\n", "wide": "é" * 120 + "\n",
     "at": "@@\n", "kelvin": "\u212a\n", "nul": FILLER * 12 + "end \0tail\n",
+    "mixed": "\t  \tAn Ordinary;;\n",
 }  # fmt: skip
 
 
@@ -38,13 +39,14 @@ def odd(tmp_path_factory):
     [
         r"\p{Han}", r"[\p{Greek}@]+", r"\P{ASCII}", r"[^\x00-\x7F]", r"\s+$", r"[ \t]$", ".{200,}",
         "^.{120}$", "@@", ";$", r"\t", "é", "(?i)k", r"@|\s$|.{200}", r"(;|\t)$",
+        r"\t +\t", r"\r$", r"[\r\n]", ";;$", "An", "Ordinary", "An|space", r"An|spa\w+",
     ],
 )  # fmt: skip
 @pytest.mark.parametrize("flags", [["-n"], ["-c", "--crlf"], ["-o"]])
 def test_a_pattern_with_no_fixed_text_reads_few_files(odd, pattern, flags):
     got = odd.check(*flags, pattern)
     if flags == ["-n"]:
-        assert got.explained["route"] == "direct"
+        assert got.explained["route"] == "direct", got.explained
         assert files_read(got) < len(ODD)
     odd.check(*flags, pattern, "nul", "plain")
 
@@ -91,17 +93,83 @@ def test_files_by_time_are_in_ripgreps_order(space, flag):
         assert space.check("--files", flag, *paths, route="direct").stdout == want
 
 
-def test_a_search_does_not_wait_for_a_large_tree_to_be_listed(space):
+def fill_many_folders(space):
     for number in range(400):
         space.write(f"d{number}/file", "needle\n" if number == 7 else "hay\n")
+
+
+def test_a_search_does_not_wait_for_a_large_tree_to_be_listed(space):
+    fill_many_folders(space)
     space.serve()
-    space.check("needle", route="direct")
-    first = space.check("--no-ignore-vcs", "needle", route="scan")
+    space.check("hay", route="direct")
+    first = space.check("--no-ignore-vcs", "hay", route="scan")
     assert "listing" in first.explained["reason"]
     wait_until(
-        lambda: space.check("--no-ignore-vcs", "needle").explained["route"] == "direct",
+        lambda: space.check("--no-ignore-vcs", "hay").explained["route"] == "direct",
         "the files are listed",
     )
+
+
+def test_a_rare_word_is_found_by_the_index_at_the_first_use_of_other_rules(space):
+    fill_many_folders(space)
+    space.write(".gitignore", "*.o\nbuild/\n")
+    space.write(".ignore", "*.tmp\n!kept.o\n")
+    for name in ("d1/a.o", "d2/build/deep/a", "d3/a.tmp", "d4/kept.o", "d5/.hidden"):
+        space.write(name, "needle\n")
+    space.serve()
+    for flags in (["--no-ignore-vcs"], ["-u"], ["--no-ignore-dot", "--hidden"]):
+        assert space.check(*flags, "needle", route="direct").returncode == 0
+    space.check("--no-ignore-exclude", "-g", "*.o", "needle", ".", route="direct")
+    space.check("--no-ignore-global", "--trim", "needle", route="narrowed")
+    assert space.check("--no-ignore-files", "absent").returncode == 1
+
+
+def test_a_warning_is_not_lost_at_the_first_use_of_other_rules(space):
+    fill_many_folders(space)
+    space.write("d1/.ignore", "{unclosed\n")
+    space.serve()
+    assert b"error parsing glob" in space.check("--no-ignore-vcs", "needle").stderr
+
+
+def test_a_small_folder_is_not_held_up_by_new_names(space):
+    fill_many_folders(space)
+    space.serve()
+    for turn in range(5):
+        space.write(f"d1/new{turn}/file", "needle\n")
+        space.check("needle", "d7", route="direct")
+        assert space.check("-l", "needle", "d1").stdout.count(b"\n") == turn + 1
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_random_searches_of_a_large_tree_whose_listings_lag(space, seed):
+    rng = random.Random(f"lagging {seed} {os.environ.get('FUZZ_SEED', '0')}")
+    fill_many_folders(space)
+    space.serve()
+    places = ["", "d1/", "d1/e/", "d2/", "d7/", "new/"]
+    others = [f"--no-ignore{end}" for end in ("", "-vcs", "-dot", "-exclude", "-files", "-global")]
+    for _ in range(int(os.environ.get("FUZZ_ROUNDS", "60"))):
+        place, name = rng.choice(places), rng.choice(["a", "b.o", ".h"])
+        if (chance := rng.random()) < 0.15:
+            rule = rng.choice(["", "*.o", "e/", "a", "!.h", "d1/"])
+            space.write(place + rng.choice([".gitignore", ".ignore"]), rule)
+        elif chance < 0.3:
+            (space.root / place / name).unlink(missing_ok=True)
+        elif chance < 0.8:
+            space.write(place + name, rng.choice(["needle\n", "hay\n"]))
+        flags = rng.sample([*others, "--hidden", "-g*.o"], rng.choice([0, 0, 0, 1, 2, 3]))
+        space.check(*flags, "needle", *rng.sample(["d1", "d2", "d7", "."], rng.randint(0, 2)))
+
+
+def test_many_files_behind_a_linked_folder_are_searched_by_their_index(space):
+    for number in range(300):
+        space.write(f"real/{number}", f"{FILLER}needle\n" * (number % 3))
+    (space.root / "link").symlink_to("real")
+    (space.root / "file").symlink_to("real/1")
+    space.serve()
+    got = space.check("-nL", "needle", route="direct")
+    assert "went to ripgrep" not in got.explained["reason"]
+    space.write("real/2", "hay\nneedle\n")
+    space.check_routes("-nL", "needle")
 
 
 def test_a_missing_path_is_reported_to_a_reader_that_leaves_early(space):
@@ -111,6 +179,13 @@ def test_a_missing_path_is_reported_to_a_reader_that_leaves_early(space):
     done = subprocess.run(command, shell=True, cwd=space.root, capture_output=True, check=True)
     assert done.stdout == b"folder/file:needle\n"
     assert b"missing: No such file" in done.stderr
+
+
+def test_huge_patterns_in_few_files_are_not_planned(space):
+    space.write("file", "word_77_x\n")
+    space.serve()
+    got = space.check("|".join(f"word_{number}_x" for number in range(500)), route="scan")
+    assert "plan" not in got.explained
 
 
 def test_long_repeats_in_much_text_are_left_to_ripgrep(space):

@@ -62,6 +62,7 @@ DIRECT = [
     "--type-add 'x:*.py' -tx needle", "needle --no-follow", "-e --explain",
     "--files -S -M80 --max-columns-preview --colors=match:fg:red --heading -n",
     "--engine=default --no-mmap --sort=none --path-separator / --colors line:none needle",
+    "--files-without-match needle src docs", "--files-without-match -0 absent src blobs",
     "needle src/main.c", "needle . src", "-L needle", "-z needle", "ab",
 ]  # fmt: skip
 # With the direct route off, these are narrowed.
@@ -80,7 +81,9 @@ NARROWED = [
     "-p --colors=match:fg:blue needle", "--colors=match:fg:pink needle",
 ]  # fmt: skip
 SCANNED = [
-    "''", r"'\w+'", "'needle('", "-v needle src", "--files-without-match needle",
+    "''", r"'\w+'", "'needle('", "-v needle src", "--files-without-match -c needle",
+    "--files-without-match --sort path needle", "--files-without-match needle src src/main.c",
+    "--files-without-match -a needle", "--files-without-match -q needle", r"--crlf '\r$'",
     "-c --include-zero needle", "--passthru needle src", "-E latin1 needle", "--engine=odd needle",
     "--no-such-flag needle", "-t nosuchtype needle", "-g '{{' needle", "-A",
     "needle build", "needle ../elsewhere", "needle src//deep", "--type-list",

@@ -6,7 +6,7 @@ then gets the command line untouched, and reports whatever is wrong with it.
 
 import os
 import stat
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -147,8 +147,10 @@ class Arguments:
 
 
 def parse_arguments(
-    words: Sequence[str], cwd: str, env: Mapping[str, str], dialect: RipgrepDialect
-) -> Arguments:
+    words: Sequence[str], cwd: str, env: Mapping[str, str], dialect: RipgrepDialect,
+    also: Container[str] = (),
+) -> Arguments:  # fmt: skip
+    """`also` names flags that the caller can serve, though they cannot be narrowed."""
     items = list(_lex(words))
     if (config := env.get("RIPGREP_CONFIG_PATH")) and Flag("no-config") not in items:
         lines = (os.fsdecode(as_utf8(line).strip().encode()) for line in _read_lines(config, cwd))
@@ -183,7 +185,7 @@ def parse_arguments(
             if flag.name == "ignore-file" and flag.value is not None:
                 _shared_path(flag.value, cwd)
             arguments.selecting.append(flag)
-        elif flag.name in _NARROWABLE:
+        elif flag.name in _NARROWABLE or flag.name in also:
             arguments.others.append(flag)
             arguments.names.add(flag.name)
         elif flag.name not in _IDLE:

@@ -37,6 +37,7 @@ _SPARE_PATHS = 1_000_000
 # With no more changes than this waiting, the index counts as complete.
 _SMALL_BACKLOG = 100
 _KEPT_UPDATES = 32
+_LARGE_TREE_FILES = 5000
 
 
 class _StopError(Exception):
@@ -199,6 +200,8 @@ class LiveIndex:
             with self._updated:
                 self._built, self._fault = True, None
                 self._updated.notify_all()
+            if writer.tally.files >= _LARGE_TREE_FILES:
+                ugrep.warm_up(tree)
             self._follow(tree, writer)
         finally:
             self._open, self._searchable, self._built = None, False, False

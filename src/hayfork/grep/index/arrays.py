@@ -50,6 +50,11 @@ def ids_of(mask: NDArray[Any]) -> NDArray[np.int32]:
     return mask.nonzero()[0].astype(np.int32)
 
 
+def within(ids: NDArray[np.int32], mask: NDArray[np.bool_]) -> NDArray[np.int32]:
+    ids = ids.compress(ids < len(mask))
+    return ids.compress(mask.take(ids))
+
+
 def take(queue: deque[Item]) -> Item | None:
     """The first item of a queue that several threads draw from."""
     try:

@@ -51,6 +51,7 @@ class SegmentBuilder:
         self._signatures = mapped_zeros(len(self._blocks) // 64 * SIGNATURE_BITS, np.int64)
         self._trigrams = mapped_zeros(size * _POSTINGS_PER_SIZE, np.int32)
         self._last_file = np.zeros(_KEYS, np.uint16)
+        self._pairs = np.zeros(extract.PAIR_COUNT, np.uint8)
         self._text = mapped_zeros(2 * CHUNK_BYTES + PADDING_BYTES, np.uint8)
         self._text_view = self._text.data
 
@@ -86,12 +87,13 @@ class SegmentBuilder:
         self._posting_ends.append(self._progress[_POSTINGS])
         self.bytes_read += size
 
-    def finish(self) -> Segment:
+    def finish(self, *, has_postings: bool = True) -> Segment:
+        """Postings take longer to make than one search gains by them."""
         files = np.array(self._files, records.FILE)
         block_count = self._progress[_BLOCKS]
         blocks_per_file = np.diff(files["first_block"], append=block_count)
-        ends = np.array(self._posting_ends, np.int64)
-        table = np.zeros((_KEYS, 2), np.int32)
+        ends = np.array(self._posting_ends if has_postings else [], np.int64)
+        table = np.zeros((_KEYS if has_postings else 0, 2), np.int32)
         extract.measure_postings(self._trigrams, ends, table)
         keys = np.flatnonzero(table[:, 0] != 0)
         bitmap_bytes = (len(files) + 7) // 8
@@ -149,7 +151,7 @@ class SegmentBuilder:
             self._text_view[:cut] = memoryview(text)[:cut]
             extract.add_text(
                 self._text, cut, block_bytes, self._state, self._blocks, self._signatures,
-                self._trigrams, self._last_file, self._attempts,
+                self._trigrams, self._last_file, self._attempts, self._pairs,
             )  # fmt: skip
         return progress[_FLAGS]
 

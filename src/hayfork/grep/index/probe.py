@@ -28,14 +28,13 @@ class Probe:
     def __init__(
         self, plan: Plan, context: tuple[int, int] = (0, 0), *, whole_files: bool = False
     ) -> None:
-        self.texts: list[bytes] = []  # in the order of a piece's bits
+        self.texts: list[Text] = []  # in the order of a piece's bits
         self._steps: list[int] = []
         self._joined = bytearray()
         self._depth = kernels.RESULT + self._compile(plan)
         del self.texts[_MAX_MARKED_TEXTS:]
         program = from_integers(self._steps, np.int64).reshape(-1, 3)
-        texts = as_array(bytes(self._joined) + b"\0")  # a trigram is loaded as four bytes
-        self._arguments = program, texts, whole_files, *context
+        self._arguments = program, as_array(bytes(self._joined)), whole_files, *context
 
     def pieces(self, layers: Sequence[Layer], bases: Iterable[bytes] = (b"",)) -> NDArray[np.void]:
         """Those in or below these paths. The pieces of one file are together, in order."""
@@ -67,7 +66,8 @@ class Probe:
             start = len(self._joined)
             self._joined += plan.value[:_MAX_TEXT_BYTES]
             self._steps += kernels.PUSH_TEXT, start, len(self._joined)
-            self.texts.append(plan.value)
+            self._joined += plan.exact[:_MAX_TEXT_BYTES] + b"\0"
+            self.texts.append(plan)
             return 1
         if isinstance(plan, Trait):
             self._steps += kernels.PUSH_TRAIT, plan.bit, 0

@@ -19,7 +19,8 @@ from hayfork.grep.kernels.grams import SIGNATURE_BITS
 from hayfork.grep.kernels.records import BLOCK, FILE
 
 # 1: first layout. 2: a hash of each file. 3 and 4: more flags. 5: traits, and files in order.
-FORMAT_VERSION = 5
+# 6: pairs of bytes.
+FORMAT_VERSION = 6
 MAX_FILES = 0x7FFF  # so that a gap between file numbers fits two bytes
 HASH = np.dtype("V16")
 

@@ -1,5 +1,6 @@
 """The index at one moment. The writer makes new snapshots; a search keeps the one it began with."""
 
+import functools
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -14,10 +15,17 @@ from hayfork.grep.kernels.stamps import NO_STAMP
 TOMBSTONE = -1
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Layer:
     segment: Segment
     path_ids: Ids  # of each of the segment's files, or TOMBSTONE if it is replaced or gone
+
+    @functools.cached_property
+    def odd_files(self) -> tuple[Ids, NDArray[np.int32]]:
+        """The ids of the live files that have any flag, and their flags."""
+        flags = self.segment.files["flags"]
+        is_odd = (flags != 0) & (self.path_ids != TOMBSTONE)
+        return self.path_ids[is_odd], flags[is_odd]
 
     def live_ids(self) -> Ids:
         return np.extract(self.path_ids != TOMBSTONE, self.path_ids)

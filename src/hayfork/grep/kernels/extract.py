@@ -6,16 +6,26 @@ from numpy.typing import NDArray
 from hayfork.compiler import Record, kernel, part
 from hayfork.grep.kernels import grams
 from hayfork.grep.kernels.grams import SIGNATURE_BITS
-from hayfork.grep.kernels.machine import address_of, load_4_bytes, load_byte, put_byte
+from hayfork.grep.kernels.machine import (
+    LANES,
+    address_of,
+    equal_lanes,
+    load_4_bytes,
+    load_byte,
+    lowest_bit,
+    put_byte,
+)
 from hayfork.grep.kernels.records import FOLDED, NOT_UTF8
 from hayfork.grep.kernels.text import INVALID, NEWLINE, decode_character, find_byte, line_end
 
 _KELVIN_SIGN, _LONG_S = 0x212A, 0x017F
+PAIR_COUNT = 1 << 16
 
 # How much of a segment is filled, and where the file that is being added has got to.
 PROGRESS = np.dtype([(name, "i8") for name in ("blocks", "postings", "offset", "line", "flags")])
 
 trigram_key, signature_bit = part(grams.trigram_key), part(grams.signature_bit)
+pair_bit = part(grams.pair_bit)
 
 
 @part
@@ -47,12 +57,24 @@ def _fold(text: NDArray[np.uint8], start: int, end: int, progress: Record) -> in
 
 
 @part
-def _note_traits(signatures: NDArray[np.int64], row: int, bit: int, start: int, end: int) -> int:
+def _note_traits(
+    signatures: NDArray[np.int64], row: int, bit: int, start: int, end: int, pairs: int
+) -> int:
     """Returns the number of line terminators."""
     seen = lines = longest = 0
+    # Most pairs recur, so each is only marked at first. The last takes in a byte from beyond the
+    # block, which only sets an extra bit.
     for address in range(start, end):
-        seen |= load_byte(address)
-        signatures[np.uint64(row + grams.HOLDS + load_byte(address))] |= bit
+        put_byte(pairs + (load_4_bytes(address) & 0xFFFF), 1)
+    for first in range(0, PAIR_COUNT, LANES):
+        marked = equal_lanes(pairs + first, 1, 0)
+        while marked:
+            pair = first + lowest_bit(marked)
+            marked &= marked - 1
+            put_byte(pairs + pair, 0)
+            seen |= pair & 0xFF
+            signatures[np.uint64(row + grams.HOLDS + (pair & 0xFF))] |= bit
+            signatures[np.uint64(row + pair_bit(pair & 0xFF, pair >> 8))] |= bit
     if seen >= 0x80:
         signatures[row + grams.BEYOND_ASCII] |= bit
     while start < end:
@@ -76,11 +98,13 @@ def add_text(
     trigrams: NDArray[np.int32],
     last_file: NDArray[np.uint16],
     file_mark: int,
+    pairs: NDArray[np.uint8],
 ) -> None:
     """Cut `text[:end]`, which is overwritten, into blocks, and note their n-grams.
 
     `signatures` holds 64 blocks to a row, a bit each. A trigram is appended to `trigrams`
-    unless `last_file` says that the file numbered `file_mark` has it already.
+    unless `last_file` says that the file numbered `file_mark` has it already. `pairs` is
+    PAIR_COUNT zeros, and is left so.
     """
     progress = state[0]
     base = address_of(text)
@@ -91,7 +115,9 @@ def add_text(
         block.start, block.line = progress.offset, progress.line
         progress.offset += stop - start
         row, bit = (progress.blocks >> 6) * SIGNATURE_BITS, 1 << (progress.blocks & 63)
-        progress.line += _note_traits(signatures, row, bit, base + start, base + stop)
+        progress.line += _note_traits(
+            signatures, row, bit, base + start, base + stop, address_of(pairs)
+        )
         # The last 4-gram takes in a byte from beyond the block, which only sets an extra bit.
         for address in range(base + start, base + _fold(text, start, stop, progress) - 2):
             gram = load_4_bytes(address)

@@ -14,7 +14,7 @@ LINES, JSON, COUNT_LINES, COUNT_MATCHES, FILE_NAMES, QUIET = range(6)
 STYLE_FIELDS = (
     "mode", "with_path", "heading", "line_numbers", "column", "byte_offset", "color", "null",
     "per_match", "only_matching", "max_columns", "max_count", "before", "after", "crlf",
-    "path_separator",
+    "path_separator", "inverts",
     # The addresses and sizes of the separators: after a field of a matching line, after a field of
     # a context line, between lines that are not adjacent, and between files.
     "match_mark", "match_mark_size", "context_mark", "context_mark_size", "gap", "gap_size",
@@ -265,7 +265,7 @@ def put_line(
 
 @part
 def put_file_end(at: int, style: Record, cursor: Record, size: int, elapsed_ns: int) -> int:
-    """What follows the last line of a file that matched."""
+    """What follows the last line of a file that matched, or with `inverts` of one that did not."""
     if style.mode == FILE_NAMES:
         return _put_path_line(at, style, cursor)
     if style.mode in (COUNT_LINES, COUNT_MATCHES):

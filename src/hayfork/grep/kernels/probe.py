@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hayfork.compiler import inlined, kernel, part
-from hayfork.grep.kernels.extract import signature_bit, trigram_key
+from hayfork.grep.kernels.extract import pair_bit, signature_bit, trigram_key
+from hayfork.grep.kernels.grams import PAIRS
 from hayfork.grep.kernels.machine import (
     address_of,
     count_bits,
@@ -17,6 +18,7 @@ from hayfork.grep.kernels.machine import (
 )
 
 # A program is rows of (operation, start, end) in postfix order. A trait's `start` is its bit.
+# After a text's end comes its exact spelling, if that is known, and then a NUL.
 PUSH_TEXT, PUSH_TRAIT, AND, OR = range(4)
 # The rows of a stack: the blocks of the searched paths, a list of words, and then the program's
 # working rows, of which the first ends up with the result.
@@ -24,6 +26,7 @@ _WITHIN, _LIST, RESULT = range(3)
 # Long runs are cut, so that a search needs little memory however large the file.
 _PIECE_BYTES = 128 << 10
 _WORDS_PER_LINE = 16  # in a cache line and the adjacent line that is prefetched
+_MAX_PAIRS = 4  # of one text
 _SLASH = ord("/")
 
 
@@ -190,9 +193,17 @@ def _push_text(
     for i in range(len(bits)):
         listed[left] = i
         left += bits[i] != 0
-    while done < grams and left:
-        gram = signatures[signature_bit(load_4_bytes(text + done * stride % grams)), low:high]
-        kept, done = 0, done + 1
+    exact = text + size
+    while left and done < grams + _MAX_PAIRS:
+        if done < grams:
+            bit = signature_bit(load_4_bytes(text + done * stride % grams))
+        elif load_byte(exact) and load_byte(exact + 1):
+            bit, exact = pair_bit(load_byte(exact), load_byte(exact + 1)), exact + 1
+            if bit < PAIRS:
+                continue
+        else:
+            break
+        gram, kept, done = signatures[bit, low:high], 0, done + 1
         for place in range(left):
             word = listed[kept] = listed[place]
             bits[word] &= gram[word]
@@ -246,11 +257,12 @@ def find_pieces(
         top += 1
         text, bits = address_of(texts) + start, stack[top, low:high]
         if operation == PUSH_TRAIT:
-            _push_text(stack, top, low, high, text, 3, signatures)
-            _combine(bits, signatures[start, low:high], AND)
+            for i in range(len(bits)):
+                bits[i] = stack[_WITHIN, low + i] & signatures[start, low + i]
             continue
         # A trigram's postings are worth looking up for each block that they may save.
-        if _push_text(stack, top, low, high, text, stop - start, signatures) >= stop - start - 2:
+        left = _push_text(stack, top, low, high, text, stop - start, signatures)
+        if len(keys) and left >= stop - start - 2:
             for i in range(holders.shape[1]):
                 holders[0, i] = 0xFF
             for address in range(text, text + stop - start - 2):

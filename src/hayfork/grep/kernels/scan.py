@@ -232,7 +232,7 @@ def scan_pieces(
         task.files_searched += 1
         task.bytes_searched += piece.size
         task.elapsed_ns += elapsed_ns
-        if cursor.matched_lines:
+        if (cursor.matched_lines > 0) != style.inverts and not piece.flags & CHANGED:
             at = put_file_end(at, style, cursor, piece.size, elapsed_ns)
             task.files_matched += 1
             task.bytes_printed += cursor.bytes_printed

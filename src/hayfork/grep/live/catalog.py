@@ -8,8 +8,9 @@ alone.
 import contextlib
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,15 +20,23 @@ from hayfork.grep.index.arrays import ids_of
 from hayfork.grep.index.paths import Ids, PathTable
 from hayfork.grep.kernels import selection as known
 from hayfork.grep.kernels.names import DOTTED
+from hayfork.grep.live.changes import lineage
 from hayfork.grep.live.lister import Selection
 from hayfork.grep.live.listing import Listed, Listing, Purpose
 from hayfork.grep.live.monitor import Monitor
+from hayfork.grep.live.rules import RuleFile
 
 # Whether a rule ignores `.git` is worth knowing, but what it holds is not.
 _WITH_HIDDEN = ("--hidden", "--glob=!**/.git/*")
 # With more, ripgrep is done with a search sooner than with the two listings.
-_FEW_FOLDERS = 300
+FEW_FOLDERS = 300
+_SMALL_SEARCH_FOLDERS = 10  # a scan of so few is done sooner than the shortest listings
 _HEAD_START_SECONDS = 0.05  # for the scan that the listings would compete with
+
+
+class Relisting(NeedsScan):
+    def __init__(self) -> None:
+        super().__init__("the server is listing the tree's files again")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -40,6 +49,8 @@ class Entries:
     is_other: NDArray[np.bool_]  # the other entries, except the folders that are watched
     others: Ids  # of those, all but the links
     links: Ids
+    position: int  # of the journal, when they were known to be right
+    rules: list[RuleFile]  # what else they depend on
 
 
 class Catalog:
@@ -57,14 +68,38 @@ class Catalog:
         self._latest: dict[bool, tuple[tuple[object, ...], Entries | None]] = {}
         self._catching_up = threading.Lock()
 
-    def require_nearly_current(self, *, hidden: bool) -> None:
-        """Raises NeedsScan if a large tree must first be listed again, which it then begins."""
-        if len(self._monitor.folders.children) <= _FEW_FOLDERS:
-            return
-        if self.listing.needs_whole_walk() or (not hidden and self._shown.needs_whole_walk()):
-            if self._catching_up.acquire(blocking=False):
-                threading.Thread(target=self._catch_up, args=[hidden], daemon=True).start()
-            raise NeedsScan("the server is listing the tree's files again")
+    def for_search(self, bases: Collection[bytes], *, hidden: bool) -> Entries | None:
+        """Like `current`, but right only in these folders.
+
+        Raises Relisting if they would be scanned sooner than listed, and begins to list them.
+        """
+        entries, folders = self._latest.get(hidden, ((), None))[1], self._monitor.folders
+        if entries and self._still_hold(entries, bases):
+            return entries
+        if len(folders.children) > FEW_FOLDERS:
+            with self._monitor.locked():
+                inside = chain.from_iterable(map(folders.descend, bases))
+                is_small = next(islice(inside, _SMALL_SEARCH_FOLDERS, None), None) is None
+            listings = [self.listing] if hidden else [self.listing, self._shown]
+            is_small &= bool(entries) or hidden not in self._latest  # else it may never be current
+            if is_small or any(listing.needs_whole_walk() for listing in listings):
+                if self._catching_up.acquire(blocking=False):
+                    threading.Thread(target=self._catch_up, args=[hidden], daemon=True).start()
+                raise Relisting
+        return self.current(hidden=hidden)
+
+    def _still_hold(self, entries: Entries, bases: Collection[bytes]) -> bool:
+        """Whether no name has changed in or above the folders, and no rule outside the tree."""
+        if entries.position != self._monitor.position:
+            with self._monitor.locked():
+                journal = self._monitor.journal_since(entries.position)
+            if journal is None or b"" in bases:
+                return False
+            above = {folder for base in bases for folder in lineage(base)}
+            leads = tuple(base + b"/" for base in bases)
+            if any(path in above or path.startswith(leads) for path, _ in journal):
+                return False
+        return not any(rule.changed() for rule in entries.rules)
 
     def _catch_up(self, hidden: bool) -> None:
         try:
@@ -83,16 +118,18 @@ class Catalog:
         with monitor.locked():
             position, kinds = monitor.position, monitor.folders.kinds.copy()
         # The listings must be no older than the kinds, or a new file would count as ignored.
-        listings = self._listed(hidden)
+        rules, listings = self.listing.rules, self._listed(hidden)
         is_sound = not any(listed.error or listed.warnings for listed in listings)
-        entries = self._entries(kinds, listings) if is_sound else None
+        entries = self._entries(kinds, listings, position, rules) if is_sound else None
         self._latest[hidden] = (position, *listings), entries
         return entries
 
     def _listed(self, hidden: bool) -> list[Listed]:
         return [self.listing.current(), *([] if hidden else [self._shown.current()])]
 
-    def _entries(self, kinds: NDArray[np.uint8], listings: list[Listed]) -> Entries:
+    def _entries(
+        self, kinds: NDArray[np.uint8], listings: list[Listed], position: int, rules: list[RuleFile]
+    ) -> Entries:
         skipped = [self._paths.add_all(listed.skipped) for listed in listings]
         parents, traits = self._paths.described()
         facts = np.zeros(len(parents), np.uint16)
@@ -105,4 +142,5 @@ class Catalog:
         plain &= traits & DOTTED == 0
         is_other = (facts & (known.FILE | known.FRONTIER | known.UNSEEN) != 0) & ~plain
         is_link = facts & known.LINK != 0
-        return Entries(facts, parents, plain, is_other | is_link, ids_of(is_other), ids_of(is_link))
+        others, links = ids_of(is_other), ids_of(is_link)
+        return Entries(facts, parents, plain, is_other | is_link, others, links, position, rules)

@@ -79,7 +79,7 @@ class Listing:
         self._listed: Listed | None = None
         self._position = 0
         self._walked_at, self._is_walking_whole = 0.0, False
-        self._rules: list[RuleFile] = []
+        self.rules: list[RuleFile] = []  # the files that no watcher sees, as they were
         self._global_folders: tuple[list[RuleFile], frozenset[bytes] | None] | None = None
         self._lock = threading.Lock()
 
@@ -91,8 +91,8 @@ class Listing:
             listed, self._listed = self._listed, None  # stays None if the refresh fails
             if listed and listed.error and time.monotonic() > self._walked_at + _RETRY_SECONDS:
                 listed = None
-            if listed is None or any(rule.changed() for rule in self._rules):
-                listed, self._rules = None, self._selection.global_rules()
+            if listed is None or any(rule.changed() for rule in self.rules):
+                listed, self.rules = None, self._selection.global_rules()
             listed = self._refreshed(listed, for_writer)
             self._listed = replace(listed, skipped=frozenset()) if for_writer else listed
             if listed.provisional:

@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from hayfork.grep.arguments import NeedsScan
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from hayfork.grep.index.paths import Ids, PathTable
 
 _GLOB_SPECIAL = re.compile(rb"[\\*?\[\]{}]")
+_PLAIN_PATH = re.compile(rb"(?:\./)?([^./][^/]*(?:/[^./][^/]*)*)/?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,6 +105,11 @@ def _joined(cwd: bytes, operand: bytes) -> bytes:
 
 
 def _inside(root: bytes, cwd: bytes, operand: bytes) -> bytes | None:
+    if cwd == root and not IS_WINDOWS and (plain := _PLAIN_PATH.fullmatch(operand)):
+        # The root is known to be real, and looking at its folders would slow a search measurably.
+        steps = accumulate(plain[1].split(b"/"), lambda outer, name: outer + b"/" + name)
+        if not any(os.path.islink(root + b"/" + step) for step in steps):
+            return plain[1]
     real, root = slashed(os.path.realpath(_joined(cwd, operand))), slashed(root)
     is_inside = (real + b"/").startswith(root.rstrip(b"/") + b"/")
     return real[len(root) :].lstrip(b"/") if is_inside else None

@@ -39,6 +39,11 @@ class CharSet(NamedTuple):
     def is_wide(self) -> bool:
         return bool(self.named or self.negated)
 
+    def holds_only(self, bits: int) -> bool:
+        """Also True if it is in doubt whether there is a member beyond ASCII."""
+        spares_some = not self.named and _size(self.ranges) < 0x100000
+        return not (self.ascii & ~bits or (spares_some if self.negated else self.ranges))
+
     def folded_members(self) -> bytes:
         """The members as the index folds them. Empty unless they are few and all fold to ASCII."""
         bits = self.ascii & ~_UPPER | (self.ascii & _UPPER) << 32
@@ -76,12 +81,11 @@ def set_of_class(node: Class, caseless: bool) -> CharSet:
     beyond = _merged([(max(first, 128), last) for first, last in ranges if last >= 128])
     if node.negated:
         bits ^= _ASCII
+    members = CharSet(bits, beyond, int(node.named), node.negated)
     # ripgrep refuses some classes that hold nothing but a line's end.
-    if not bits & ~LINE_ENDS:
-        spares_some = not node.named and _size(beyond) < 0x100000
-        if not (spares_some if node.negated else beyond):
-            raise UnsupportedError("a class may contain only line endings")
-    return CharSet(bits, beyond, int(node.named), node.negated)
+    if members.holds_only(_bits("\0\n")):
+        raise UnsupportedError("a class may contain only line endings")
+    return members
 
 
 def _other_cases_beyond_ascii(node: Class) -> list[int]:

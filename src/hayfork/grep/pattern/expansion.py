@@ -1,5 +1,6 @@
 """Spells out a pattern as a few literals, when that is exactly what it means to ripgrep."""
 
+import functools
 from dataclasses import dataclass
 from enum import IntFlag
 from typing import NamedTuple
@@ -51,6 +52,11 @@ class Literal:
     before: Edge
     after: Edge
 
+    @property
+    def exact(self) -> bytes:
+        """The text, or nothing if any of its letters may be in either case."""
+        return b"" if 0x20 in self.caseless else self.text
+
     @classmethod
     def caseless_of(cls, folded: bytes) -> "Literal":
         return cls(folded, folded.translate(_CASE_BITS), Edge.NONE, Edge.NONE)
@@ -80,6 +86,7 @@ _EDGES_AFTER = {
 }
 
 
+@functools.lru_cache(maxsize=1)
 def literals(patterns: Patterns) -> tuple[Literal, ...] | None:
     """The literals that the patterns amount to, or None if there is any doubt.
 
@@ -93,7 +100,8 @@ def literals(patterns: Patterns) -> tuple[Literal, ...] | None:
             return None
         speller = _Speller(parsed.caseless)
         spellings = speller.spell(parsed.root)
-        found = tuple(_literal(spelling, _OUTER_EDGES[patterns.bounds]) for spelling in spellings)
+        outer = _OUTER_EDGES[patterns.bounds]
+        found = tuple([_literal(spelling, outer) for spelling in spellings])
     except UnsupportedError:
         return None
     if start_may_be_missed(_lowered(spellings), uneven_start=speller.uneven_start):
@@ -145,8 +153,9 @@ class _Speller:
         for branch in choice.branches:
             ways = self.spell(branch)
             all_vary = all_vary and _lengths_vary(ways)
-            spellings = _few(spellings + ways)
+            spellings += ways
             self._spend(len(spellings))
+        spellings = _few(spellings)
         if all_vary:
             # The branches may share a start of uneven length.
             self.uneven_start = True

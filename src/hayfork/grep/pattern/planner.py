@@ -31,7 +31,7 @@ _MAX_STRINGS = 16  # in one set; the index looks up each of them
 _MAX_CLASS = 10  # enough for [0-9]; a wider class rules out too little to pay for its strings
 _MAX_LENGTH = 256  # characters; a longer string prunes no better
 _MAX_COPIES = 8  # of a repeat's body
-_MAX_TEXTS = 4096  # in a whole plan
+MAX_TEXTS = 4096  # in a whole plan
 _MAX_WORK = 100_000  # strings built for one plan
 
 # When a string must be broken, the next piece repeats this much of it, so no 4-gram is lost...
@@ -66,7 +66,7 @@ def plan(patterns: Patterns) -> Plan:
         return Text(name.lower())
     try:
         parsed = parse(patterns)
-        return fit(_Planner(parsed.caseless).needs(parsed.root), _MAX_TEXTS)
+        return fit(_Planner(parsed.caseless).needs(parsed.root), MAX_TEXTS)
     except UnsupportedError:
         return ANY
 

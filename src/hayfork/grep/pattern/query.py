@@ -15,6 +15,7 @@ class Text:
     """The folded text holds these bytes: at least three, and no newline or NUL among them."""
 
     value: bytes
+    exact: bytes = b""  # the same before folding, if that is known
 
     def __str__(self) -> str:
         return repr(self.value.decode(errors="backslashreplace"))

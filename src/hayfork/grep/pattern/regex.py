@@ -111,6 +111,10 @@ def short_texts(regex: Regex) -> list[bytes]:
             choices.append(list(dict.fromkeys(text for texts in each for text in texts)))
         elif isinstance(step, Loop) and step.least:
             choices.append(short_texts(step.body))
+            only = step.body[0] if len(step.body) == 1 else None
+            if isinstance(only, CharSet) and len(members := only.folded_members()) == 1:
+                choices.append([run + members])
+                run = b""  # its last copy begins the next text
         run = run + members if len(members) == 1 else b""
     return rarest(filter(None, choices))
 

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hayfork.grep.arguments import Arguments, NeedsScan
-from hayfork.grep.index.arrays import NO_IDS, ids_of, mask_of, padded
+from hayfork.grep.index.arrays import NO_IDS, ids_of, mask_of, within
 from hayfork.grep.index.builder import SegmentBuilder
 from hayfork.grep.index.paths import Ids
 from hayfork.grep.index.probe import Probe, pieces_of
-from hayfork.grep.index.snapshot import TOMBSTONE, Layer, Snapshot
+from hayfork.grep.index.snapshot import Layer, Snapshot
 from hayfork.grep.kernels.names import ABSENT, ARCHIVE
 from hayfork.grep.kernels.records import EARLY_NUL, PACKED
 from hayfork.grep.live.scope import Scope
@@ -68,7 +68,9 @@ def find_candidates(
     size = max(map(len, masks))
     possible = choices[0].possible
     if len(masks) > 1:
-        possible = functools.reduce(np.logical_or, (padded(each, size, False) for each in masks))
+        possible = np.zeros(size, np.bool_)
+        for each in masks:
+            possible[: len(each)] |= each
     snapshot, changed, unsure = tree.monitor.doubted(possible)
     bases = [each.scope.base for each in choices if each.scope.base or not each.scope.is_file]
     hits = probe.pieces(snapshot.layers, bases)
@@ -78,8 +80,8 @@ def find_candidates(
         archives = ids_of(tree.paths.described()[1] & ARCHIVE)
     if unpacks and dialect.unpacks_by_content:
         opaque |= PACKED
-    if opaque:
-        archives = np.union1d(archives, _flagged(snapshot.layers, opaque))
+    if opaque and len(flagged := _flagged(snapshot.layers, opaque)):
+        archives = np.union1d(archives, flagged)
     skips_binary = dialect.is_checked and not arguments.has("text", "binary", "null-data")
     found = []
     for chosen in choices:
@@ -97,12 +99,13 @@ def find_candidates(
             unindexed = np.setdiff1d(unindexed, unread) if len(unread) else unindexed
         pieces = pieces_of(hits, wanted, barred)
         if chosen.links:
-            unindexed = _without_known_targets(tree, chosen, unindexed, probe, opaque)
+            unindexed, more = _through_links(tree, chosen, unindexed, probe, opaque, barred)
+            pieces = np.concatenate((pieces, more))
         if len(unindexed):
             _require_few(tree, chosen, unindexed)
             layers, failed = _index_on_the_spot(tree, unindexed)
-            if opaque:
-                failed = np.concatenate((failed, _flagged(layers, opaque)))
+            if len(flagged := _flagged(layers, opaque)):
+                failed = np.concatenate((failed, flagged))
                 unindexed = np.setdiff1d(unindexed, failed)
             if len(more := pieces_of(probe.pieces(layers), mask_of(unindexed, size), barred)):
                 pieces = np.concatenate((pieces, more))
@@ -112,9 +115,8 @@ def find_candidates(
 
 
 def _flagged(layers: Sequence[Layer], flags: int) -> Ids:
-    each = (layer.path_ids[layer.segment.files["flags"] & flags != 0] for layer in layers)
-    ids = np.concatenate((NO_IDS, *each))
-    return ids.compress(ids != TOMBSTONE)
+    odd = (layer.odd_files for layer in layers)
+    return np.concatenate((NO_IDS, *(ids[each & flags != 0] for ids, each in odd if len(ids))))
 
 
 def _unindexed(tree: Tree, snapshot: Snapshot, chosen: Chosen, changed: Ids, unsure: Ids) -> Ids:
@@ -134,8 +136,10 @@ def _require_few(tree: Tree, chosen: Chosen, unindexed: Ids) -> None:
         raise NeedsScan(f"{len(unindexed)} of the files to search are not indexed")
 
 
-def _without_known_targets(tree: Tree, chosen: Chosen, ids: Ids, probe: Probe, opaque: int) -> Ids:
-    """Drop each path that leads through a link to an indexed file that cannot match."""
+def _through_links(
+    tree: Tree, chosen: Chosen, ids: Ids, probe: Probe, opaque: int, barred: int
+) -> tuple[Ids, NDArray[np.void]]:
+    """The paths that do not lead through a link to an indexed file, and the pieces of the rest."""
     inside = slashed(os.path.join(tree.root, b""))
 
     @functools.cache
@@ -145,21 +149,27 @@ def _without_known_targets(tree: Tree, chosen: Chosen, ids: Ids, probe: Probe, o
             return slashed(os.path.realpath(inside + folder)).removeprefix(inside)
         return real_folder(outer) + b"/" + name if outer else folder
 
-    targets = []
-    for path in tree.paths.split(ids):
+    paths, targets = tree.paths.split(ids), []
+    for path in paths:
         folder, slash, name = path.rpartition(b"/")
         is_link = path in chosen.links
         targets.append(real_folder(path) if is_link else real_folder(folder) + slash + name)
     real = tree.paths.find(targets)
     wanted = mask_of(real[real != ABSENT], len(tree.paths))
     snapshot, changed, unsure = tree.monitor.doubted(wanted)
-    ruled_out = np.append(wanted, False)  # the extra element is what ABSENT selects
-    for doubtful in (changed, unsure, pieces_of(probe.pieces(snapshot.layers), wanted)["path"]):
-        ruled_out[doubtful] = False
+    is_known = np.append(wanted, False)  # the extra element is what ABSENT selects
+    is_known[changed] = is_known[unsure] = False
     if opaque:
-        flagged = _flagged(snapshot.layers, opaque)
-        ruled_out[flagged[flagged < len(wanted)]] = False
-    return ids.compress(~ruled_out[real])
+        is_known[within(_flagged(snapshot.layers, opaque), wanted)] = False
+    hits = pieces_of(probe.pieces(snapshot.layers), is_known, barred)
+    hits = hits[np.argsort(hits["path"], kind="stable")]
+    starts, ends = (np.searchsorted(hits["path"], real, side) for side in ("left", "right"))
+    # A piece's flags say whether its own name is UTF-8, and not whether the link's is.
+    is_done = is_known[real] & ((starts == ends) | np.array([*map(bytes.isascii, paths)], np.bool_))
+    counts = (ends - starts) * is_done
+    pieces = hits[np.arange(counts.sum()) + np.repeat(ends - counts.cumsum(), counts)]
+    pieces["path"] = np.repeat(ids, counts)
+    return ids.compress(~is_done), pieces
 
 
 def _index_on_the_spot(tree: Tree, ids: Ids) -> tuple[list[Layer], Ids]:
@@ -173,7 +183,7 @@ def _index_on_the_spot(tree: Tree, ids: Ids) -> tuple[list[Layer], Ids]:
             pass  # deleted since the search began
         except (OSError, UnicodeError):
             unread.append(path_id)
-    layers = [Layer(builder.finish(), np.array(read, np.int32))] if read else []
+    layers = [Layer(builder.finish(has_postings=False), np.array(read, np.int32))] if read else []
     return layers, np.array(unread, np.int32)
 
 

@@ -11,17 +11,20 @@ from itertools import compress
 import numpy as np
 
 from hayfork.grep.arguments import Arguments, as_utf8
+from hayfork.grep.index.arrays import mask_of
 from hayfork.grep.index.paths import Ids
 from hayfork.grep.kernels import records, scan
 from hayfork.grep.kernels.printing import JSON, QUIET
 from hayfork.grep.live.tree import Tree
 from hayfork.grep.routes.answer import DirectAnswer
-from hayfork.grep.routes.candidates import Candidates, share_of_files
+from hayfork.grep.routes.candidates import Candidates, share_of_files, stdout_in_tree
+from hayfork.grep.routes.file_list import print_files
 from hayfork.grep.routes.matcher import Matcher
 from hayfork.grep.routes.narrowed import leftover_command, require_no_late_nul
 from hayfork.grep.routes.request import Command, Output, Request
 from hayfork.grep.routes.scanner import MAX_PIECE_BYTES, Scanner
 from hayfork.grep.routes.style import NotDirectError, Style, resolve_style
+from hayfork.grep.selection.chosen import Chosen
 
 # The kernel makes a pass for each literal, and ripgrep one for all. Beyond both of these limits
 # ripgrep is faster.
@@ -51,6 +54,10 @@ class DirectSearch:
         style = resolve_style(arguments, request, is_one_file=is_one_file)
         if style.mode == JSON and not all(map(_is_utf8, arguments.paths)):
             raise NotDirectError("a path is not UTF-8")
+        if style.inverts and (
+            style.color or style.is_sorted or stdout_in_tree(tree, request.stdout)
+        ):
+            raise NotDirectError("the files with no match are coloured, sorted or written here")
         return cls(tree, request, arguments, style, Matcher(tree.site.ripgrep, arguments, style))
 
     def run(self, found: Sequence[Candidates], output: Output) -> tuple[int, int]:
@@ -61,6 +68,8 @@ class DirectSearch:
         self._require_gain(found)
         if self.style.is_sorted:
             require_no_late_nul(found)
+        if self.style.inverts and any(each.scope.is_file for each in found):
+            raise NotDirectError("a file is named")
         parts = [self.divided(candidates) for candidates in found]
         if self.tree.site.dialect.replaces_controls:
             self._require_plain_names(parts)
@@ -120,6 +129,8 @@ class DirectSearch:
     def divided(self, found: Candidates) -> Candidates:
         """The same, with the files that only ripgrep can search moved to `unread`."""
         style, pieces = self.style, found.pieces
+        if not len(pieces):
+            return found
         if style.max_file_bytes is not None and not found.scope.is_file:
             sizes = pieces["size"] + np.where(pieces["flags"] & records.HAS_BOM, _BOM_BYTES, 0)
             is_decoded = pieces["flags"] & (records.UTF16 | records.LONG_LINE) != 0
@@ -140,6 +151,8 @@ class DirectSearch:
         return Candidates(found.chosen, pieces[~aside], left)
 
     def _search(self, part: Candidates, command: Command | None, answer: DirectAnswer) -> None:
+        if self.style.inverts:
+            self._print_ruled_out(part, answer)
         left, changed_before = part.unread, answer.totals["files_changed"]
         if len(part.pieces):
             scanner = Scanner(self.tree, part, self.style, self.matcher, answer.printer)
@@ -149,6 +162,13 @@ class DirectSearch:
             command = self._command_for(part, left := np.concatenate((left, changed)))
         if command and not answer.is_settled:
             answer.add_ripgreps(command, 1 if part.scope.is_file else len(left))
+
+    def _print_ruled_out(self, part: Candidates, answer: DirectAnswer) -> None:
+        others = mask_of(part.chosen.files(), len(self.tree.paths))
+        others[part.files()] = False
+        if others.any():
+            print_files(self.tree, [Chosen(part.scope, others)], self.style, answer.printer.output)
+            answer.totals["files_matched"] += 1
 
     def _search_in_order(self, part: Candidates, answer: DirectAnswer) -> None:
         def in_turn(path_id: int) -> None:

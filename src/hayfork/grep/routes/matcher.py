@@ -1,6 +1,5 @@
 """A search's patterns, laid out for the scan kernel: as literals, or as a regex's automaton."""
 
-import contextlib
 import functools
 from array import array
 from collections.abc import Callable, Sequence
@@ -21,13 +20,13 @@ from hayfork.grep.kernels.matching import HALF_WORD_EDGE, LINE_EDGE, LITERAL, WO
 from hayfork.grep.kernels.regex import LINE_SIDE, WORD_SIDE
 from hayfork.grep.pattern import ANY, Bounds, Edge, Literal, Patterns, Plan, literals, plan
 from hayfork.grep.pattern.automaton import build_automaton
-from hayfork.grep.pattern.charsets import CharSet
+from hayfork.grep.pattern.charsets import LINE_ENDS, CharSet
 from hayfork.grep.pattern.query import rarest_texts
 from hayfork.grep.pattern.quirks import spans_are_certain
 from hayfork.grep.pattern.regex import Regex, lengths, resolve, short_texts
 from hayfork.grep.pattern.syntax import Atom, Named, UnsupportedError
 from hayfork.grep.routes.style import NotDirectError, Style
-from hayfork.grep.routes.traits import needed_traits
+from hayfork.grep.routes.traits import needed_traits, plan_of_literals
 from hayfork.workspace.ripgrep import output_of
 
 _EDGES = {Edge.LINE: LINE_EDGE, Edge.WORD: WORD_EDGE, Edge.HALF_WORD: HALF_WORD_EDGE}
@@ -115,8 +114,6 @@ class Matcher:
         self.awkward = 0  # files with any of these flags go to ripgrep
         self.max_line_bytes: int | None = None
         self.has_slow_spans = False
-        self._classes = _named_classes(ripgrep, named).ctypes.data
-        self._regex = array("Q", [0, 0, self._classes, 0, 0, 0, 0])
         # Whatever is understood here, ripgrep's own engine accepts, so "auto" chooses that.
         patterns = replace(arguments.patterns, pcre2=False)
         if arguments.engine is not Engine.DEFAULT:
@@ -126,6 +123,9 @@ class Matcher:
         has_other_lines = style.crlf or is_multiline
         if found and has_other_lines and any(Edge.LINE in one.before | one.after for one in found):
             found = None
+        is_bare = found and not any(one.before or one.after for one in found)
+        self._classes = 0 if is_bare else _named_classes(ripgrep, named).ctypes.data
+        self._regex = array("Q", [0, 0, self._classes, 0, 0, 0, 0])
         regex = None
         if found is None:
             try:
@@ -133,12 +133,15 @@ class Matcher:
                 self._lay_out_regex(regex, style, is_multiline)
             except UnsupportedError as error:
                 raise NotDirectError(f"the server does not handle the pattern ({error})") from error
-        self.plan: Plan = plan(patterns)
-        found = found or tuple(self._pointers(regex or []))
-        self.has_texts = self.plan != ANY
-        if not self.has_texts:
-            with contextlib.suppress(UnsupportedError):
-                self.plan = needed_traits(regex or resolve(patterns))
+        self.plan: Plan
+        if found and len(found) <= _MAX_POINTERS:
+            self.plan, self.has_texts = plan_of_literals(found), True
+        else:
+            self.plan = plan(patterns)
+            found = found or tuple(self._pointers(regex or []))
+            self.has_texts = self.plan != ANY
+            if not self.has_texts:
+                self.plan = needed_traits(regex) if regex else plan_of_literals(found)
         self.probe = Probe(self.plan, (style.before, style.after))
         self._lay_out_literals(found)
 
@@ -175,13 +178,14 @@ class Matcher:
             text, size = literal.text, len(literal.text)
             rarest = (sorted(range(size), key=text.translate(_RARITY).__getitem__) * 3)[-3:]
             before, after = _edge_bits(literal.before), _edge_bits(literal.after)
-            held = map(text.lower().__contains__, self.probe.texts)
+            folded, exact = text.lower(), literal.exact
+            held = [each.value in folded and each.exact in exact for each in self.probe.texts]
             texts = sum(compress(_BITS, held))
             self._fields += address, address + size, size, *rarest, before, after, texts, 0
             address += 2 * size
             if (before | after) & ~LINE_EDGE:
                 self.awkward |= records.NOT_UTF8
-            if not _KS.isdisjoint(compress(text, literal.caseless)):
+            if not (exact or _KS.isdisjoint(compress(text, literal.caseless))):
                 self.awkward |= records.FOLDED
 
     def _lay_out_regex(self, regex: Regex, style: Style, is_multiline: bool) -> None:
@@ -200,6 +204,8 @@ class Matcher:
             self.awkward |= records.NOT_UTF8
         sets = {state.detail for state in states if isinstance(state.detail, CharSet)}
         return_bit = 1 << ord("\r") if style.crlf else 0  # with --crlf no class matches it
+        if style.crlf and any(each.holds_only(LINE_ENDS) for each in sets):
+            raise UnsupportedError("a class contains only line endings")
         may_span = any(each.ascii & (1 << ord("\n") | return_bit) for each in sets)
         if is_multiline and (may_span or assertions & _LINE_ASSERTIONS.keys()):
             raise UnsupportedError("it may span lines")

@@ -4,12 +4,16 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from hayfork.grep.arguments import Arguments, Engine, Flag, NeedsScan, parse_arguments
 from hayfork.grep.index.probe import Probe
 from hayfork.grep.kernels.names import ABSENT
+from hayfork.grep.kernels.records import HAS_NUL
 from hayfork.grep.live.scope import Scope
 from hayfork.grep.live.tree import Tree
 from hayfork.grep.pattern import ANY, plan
+from hayfork.grep.pattern.planner import MAX_TEXTS
 from hayfork.grep.routes.candidates import find_candidates, stdout_in_tree
 from hayfork.grep.routes.direct import DirectSearch
 from hayfork.grep.routes.explanation import Explanation
@@ -26,6 +30,9 @@ from hayfork.workspace.ripgrep import has_pcre2
 
 # Each path costs the server more than a named file costs ripgrep.
 _MAX_FILES_ALONE = 8
+# Planning so many characters takes a quarter to a half of the time that a file takes to scan.
+_LONG_PATTERN, _CHARACTERS_PER_FILE = 1000, 2
+_WITHOUT_MATCH = "files-without-match"
 _TIME_ORDERS: dict[tuple[Flag, ...], int] = {
     (Flag("sort", "modified"),): 1, (Flag("sortr", "modified"),): -1,
 }  # fmt: skip
@@ -37,7 +44,7 @@ def answer(tree: Tree, request: Request, output: Output, notes: Explanation) -> 
     Raises NeedsScan where the index cannot help or cannot be trusted.
     """
     dialect = tree.site.dialect
-    arguments = parse_arguments(request.args, request.cwd, request.env, dialect)
+    arguments = parse_arguments(request.args, request.cwd, request.env, dialect, {_WITHOUT_MATCH})
     unchecked = "" if dialect.is_checked else f"ripgrep {dialect.version} is unknown to Hayfork"
     if unchecked and arguments.has("files", "search-zip"):
         raise NeedsScan(unchecked)
@@ -50,6 +57,7 @@ def answer(tree: Tree, request: Request, output: Output, notes: Explanation) -> 
     if arguments.has("max-filesize") and not arguments.paths:
         raise NeedsScan("--max-filesize is given without a path")
     scopes = resolve_paths(tree, request, arguments)
+    _require_worth_planning(tree, arguments, scopes)
     direct = None
     try:
         if unchecked or not allows_direct(tree, request):
@@ -57,7 +65,7 @@ def answer(tree: Tree, request: Request, output: Output, notes: Explanation) -> 
         is_one_file = len(scopes) == 1 and scopes[0].is_file
         direct = DirectSearch.prepare(tree, request, arguments, is_one_file=is_one_file)
     except NotDirectError as reason:
-        notes.reason = f"ripgrep searches the candidates: {reason}"
+        _leave_to_ripgrep(arguments, reason, notes)
     notes.plan = query = direct.matcher.plan if direct else plan(arguments.patterns)
     if not direct and query == ANY:
         raise NeedsScan("the index needs three or more bytes that every match must contain")
@@ -65,9 +73,12 @@ def answer(tree: Tree, request: Request, output: Output, notes: Explanation) -> 
     probe = direct.matcher.probe if direct else Probe(query, whole_files=spans_lines)
     notes.lap("plan")
 
-    choices = _choose_files(tree, request, arguments, scopes, notes)
+    inverts = arguments.has(_WITHOUT_MATCH)
+    needs_all = inverts or request.needs_files or arguments.has("search-zip")
+    choices = _choose_files(tree, request, arguments, scopes, notes, None if needs_all else probe)
     stdout_id = _id_of_stdout(tree, request, choices)
-    found = find_candidates(tree, choices, arguments, probe, stdout_id)
+    # ripgrep leaves out a file in which it meets a NUL, though it has no match.
+    found = find_candidates(tree, choices, arguments, probe, stdout_id, HAS_NUL if inverts else 0)
     if not arguments.paths and not len(found[0].pieces):
         some = choices[0].files() if stdout_id != ABSENT else choices[0].some_files()
         if not (some != stdout_id).any():
@@ -82,7 +93,7 @@ def answer(tree: Tree, request: Request, output: Output, notes: Explanation) -> 
         try:
             code, left = direct.run(found, output)
         except NotDirectError as reason:
-            notes.reason = f"ripgrep searches the candidates: {reason}"
+            _leave_to_ripgrep(arguments, reason, notes)
             if query == ANY:
                 raise NeedsScan(str(reason)) from reason
         else:
@@ -97,6 +108,20 @@ def answer(tree: Tree, request: Request, output: Output, notes: Explanation) -> 
     notes.route = "narrowed"
     notes.lap("command")
     return command
+
+
+def _require_worth_planning(tree: Tree, arguments: Arguments, scopes: Sequence[Scope]) -> None:
+    texts = arguments.patterns.texts
+    if (size := sum(map(len, texts))) > _LONG_PATTERN:
+        inside = tree.paths.under([scope.base for scope in scopes], len(tree.paths))
+        if np.count_nonzero(inside) * _CHARACTERS_PER_FILE < size or len(texts) > MAX_TEXTS:
+            raise NeedsScan("the patterns would take longer to plan than the files to scan")
+
+
+def _leave_to_ripgrep(arguments: Arguments, reason: NotDirectError, notes: Explanation) -> None:
+    if arguments.has(_WITHOUT_MATCH):
+        raise NeedsScan(f"--{_WITHOUT_MATCH} needs plain ripgrep: {reason}") from reason
+    notes.reason = f"ripgrep searches the candidates: {reason}"
 
 
 def _require_files(choices: Sequence[Chosen]) -> None:
@@ -158,12 +183,13 @@ def require_short_paths(tree: Tree, scopes: Sequence[Scope]) -> None:
 
 
 def _choose_files(
-    tree: Tree, request: Request, arguments: Arguments, scopes: Sequence[Scope], notes: Explanation
-) -> list[Chosen]:
+    tree: Tree, request: Request, arguments: Arguments, scopes: Sequence[Scope], notes: Explanation,
+    probe: Probe | None = None,
+) -> list[Chosen]:  # fmt: skip
     catch_up(tree, notes)
-    choices = [choose(tree, scope, arguments, request.env) for scope in scopes]
+    choices = choose(tree, scopes, arguments, request.env, probe)
     require_short_paths(tree, scopes)
-    for asked in (chosen.asked for chosen in choices):
+    for asked in (chosen.asked for chosen in choices if chosen.listing):
         messages = (line.rstrip(b"\n") for line in (*asked.bad_links, *asked.warnings))
         if any(map(tree.site.dialect.may_alter, (*messages, *asked.denied))):
             raise NeedsScan("a message would hold a control character")

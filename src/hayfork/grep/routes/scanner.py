@@ -1,11 +1,12 @@
 """Running the scan kernel over candidate pieces, on all cores, in bounded memory."""
 
 import contextlib
+import os
 import threading
 from array import array
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -108,6 +109,8 @@ class Scanner:
         self._prefix = array("B", found.scope.printed_prefix)
         self._task = task = dict.fromkeys(scan.TASK_FIELDS, 0)
         task["descriptor"], task["open_flags"] = files.NOT_OPEN, OPEN_FLAGS | KEEP_ACCESS_TIME
+        if found.chosen.links:  # the stamp still shows whether the right file was opened
+            task["open_flags"] &= ~getattr(os, "O_NOFOLLOW", 0)
         task["root"], task["skip"] = tree.descriptor, found.scope.skip
         task["prefix"], task["prefix_size"] = address_of(self._prefix), len(self._prefix)
         task["in_order"] = in_turn is not None
@@ -140,7 +143,9 @@ class Scanner:
                     self._work(own)
             finally:
                 self._claimed[0] = len(pieces)
-                wait([helper for helper in helpers if not helper.cancel()])
+                for helper in helpers:
+                    if not helper.cancel():
+                        helper.result()
         if self._errors:
             raise self._errors[0]
         for task in self._finished:

@@ -30,6 +30,7 @@ _SETTINGS: dict[str, _Given] = {
     "count": {"mode": COUNT_LINES},
     "count-matches": {"mode": COUNT_MATCHES},
     "files-with-matches": {"mode": FILE_NAMES},
+    "files-without-match": {"mode": FILE_NAMES, "inverts": True},
     "json": {"mode": JSON},
     "quiet": {"quiet": True},
     "with-filename": {"with_path": True},
@@ -49,6 +50,9 @@ for _name in ("block-buffered", "ignore-messages", "line-buffered", "messages", 
 _NUMBERS = {"after-context", "before-context", "context", "max-columns", "max-count", "threads"}
 # Flags that only restate the defaults.
 _DEFAULTS = {Flag("no-mmap"), Flag("no-trim")}
+_NOT_INVERTED = {
+    "count", "count-matches", "crlf", "files-with-matches", "json", "max-filesize", "quiet",
+}  # fmt: skip
 _WITHIN_A_FILE = {
     "binary", "colors", "dfa-size-limit", "max-columns", "max-columns-preview", "max-count",
     "only-matching", "regex-size-limit", "replace", "stop-on-nonmatch", "text", "trim",
@@ -87,6 +91,7 @@ class Style:
     after: int
     crlf: bool
     path_separator: int
+    inverts: bool  # print the names of the files with no match
     match_mark: bytes  # after each field of a line that matches
     context_mark: bytes
     gap: bytes  # between lines of one file that do not adjoin
@@ -151,6 +156,8 @@ def _style(flags: tuple[Flag, ...], terminal: bool, wants_color: bool, is_one_fi
         raise NotDirectError("the server does not handle -m 0, or -m with context after a match")
     if max(before, after) > _MAX_CONTEXT_LINES:
         raise NotDirectError(f"the context is over {_MAX_CONTEXT_LINES} lines")
+    if "inverts" in given and (terminal or any(flag.name in _NOT_INVERTED for flag in flags)):
+        raise NotDirectError("the server prints files with no match only as a plain list")
     if "quiet" in given:
         mode = QUIET
     elif mode == COUNT_LINES and only_matching:
@@ -188,6 +195,7 @@ def _style(flags: tuple[Flag, ...], terminal: bool, wants_color: bool, is_one_fi
         after=after if prints_lines else 0,
         crlf=bool(number("crlf")),
         path_separator=next(iter(text("path-separator", b"")), printing.AS_SPELLED),
+        inverts="inverts" in given,
         match_mark=text("field-match-separator", b":"),
         context_mark=text("field-context-separator", b"-"),
         gap=separator + line_end if has_gaps else b"",

@@ -62,4 +62,4 @@ def learn_usual_rules(tree: Tree) -> None:
     if tree.monitor.watcher:
         with contextlib.suppress(NeedsScan):
             arguments = parse_arguments(["--files", "--type=c"], "/", {}, tree.site.dialect)
-            choose(tree, tree.whole, arguments, os.environ, waits=True)
+            choose(tree, [tree.whole], arguments, os.environ, waits=True)

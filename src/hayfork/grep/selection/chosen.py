@@ -1,5 +1,6 @@
 """The files that a search covers under one of its paths."""
 
+import contextlib
 import time
 from array import array
 from collections.abc import Mapping, Sequence
@@ -9,12 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hayfork.grep.arguments import Arguments, NeedsScan
-from hayfork.grep.index.arrays import address_of, from_integers, ids_of, mask_of, padded
+from hayfork.grep.index.arrays import address_of, from_integers, ids_of, mask_of, padded, within
 from hayfork.grep.index.paths import ROOT, Ids, PathTable
+from hayfork.grep.index.probe import Probe, pieces_of
 from hayfork.grep.kernels import selection as kernels
 from hayfork.grep.kernels.names import ABSENT
 from hayfork.grep.kernels.selection import FILE, FRONTIER, IN
-from hayfork.grep.live.catalog import Entries
+from hayfork.grep.live.catalog import FEW_FOLDERS, Catalog, Entries, Relisting
 from hayfork.grep.live.changes import is_dotted
 from hayfork.grep.live.lister import Selection
 from hayfork.grep.live.listing import Listed, Listing
@@ -28,6 +30,7 @@ from hayfork.system.files import can_list
 _LOCAL_RULES = ("--ignore-file=", "--no-ignore-parent", "--one-file-system")
 _NOTHING_ASKED = Listed()
 _FIRST_TRY = 256
+_SHARE_OF_FOLDERS = 0.1
 
 
 class Judge:
@@ -96,11 +99,11 @@ class Chosen:
         if not len(ids):
             return ids
         if self.judge is None:
-            return _within(ids, self.possible)
+            return within(ids, self.possible)
         judged = self.judge.not_out(ids, self.possible)[0]
         if self.asked is _NOTHING_ASKED:
             return judged
-        return np.concatenate((judged[~self.asked.files[judged]], _within(ids, self.asked.files)))
+        return np.concatenate((judged[~self.asked.files[judged]], within(ids, self.asked.files)))
 
     def files(self) -> Ids:
         return self.among(ids_of(self.possible))
@@ -112,51 +115,95 @@ class Chosen:
 
 
 def choose(
-    tree: Tree, scope: Scope, arguments: Arguments, env: Mapping[str, str], *, waits: bool = False
-) -> Chosen:
+    tree: Tree, scopes: Sequence[Scope], arguments: Arguments, env: Mapping[str, str],
+    probe: Probe | None = None, *, waits: bool = False,
+) -> list[Chosen]:  # fmt: skip
     """As of the latest barrier. Raises NeedsScan if ripgrep cannot list the files either.
 
-    Unless it `waits`, it also does if listing them would take longer than a scan.
+    Unless it `waits`, it also does if listing them would take longer than a scan. With a `probe`,
+    files that cannot match may be missing.
     """
-    if scope.is_file:
-        try:  # filters do not apply to a named file, but ripgrep would refuse a bad one
-            if read_filters(tree.site.dialect, tuple(arguments.selecting)).reads_rule_file:
-                raise UncertainError
-        except UncertainError:
-            raise NeedsScan(
-                "a file is named, and ripgrep must check a glob, type or ignore file"
-            ) from None
-        ids = tree.paths.find([scope.base] if scope.base else [])
-        return Chosen(scope, mask_of(ids[ids != ABSENT], len(tree.paths)))
-    watched = tree.monitor.folders.children
-    if b"" in watched and scope.base not in watched:
+    watched, filters = tree.monitor.folders.children, None
+    with contextlib.suppress(UncertainError):
+        filters = read_filters(tree.site.dialect, tuple(arguments.selecting))
+    bases = [scope.base for scope in scopes if not scope.is_file]
+    # Filters do not apply to a named file, but ripgrep would refuse a bad one.
+    if len(bases) < len(scopes) and (not filters or filters.reads_rule_file):
+        raise NeedsScan("a file is named, and ripgrep must check a glob, type or ignore file")
+    if b"" in watched and not all(base in watched for base in bases):
         raise NeedsScan("a path is in a folder that is not indexed")
-    try:
-        if scope.base in watched and tree.site.dialect.is_checked:
-            return _worked_out(tree, scope, arguments, env, waits)
-    except UncertainError:
-        pass
-    if arguments.is_on("follow"):
-        raise NeedsScan("--follow is given, and the server does not know the tree's links")
-    listing = _listing(tree, scope, arguments, env)
-    listed = _checked(listing.current())
-    return Chosen(scope, listed.files, listed, listing)
+    known: dict[Catalog, Entries | None] = {}
+
+    def one(scope: Scope) -> Chosen:
+        if scope.is_file:
+            ids = tree.paths.find([scope.base] if scope.base else [])
+            return Chosen(scope, mask_of(ids[ids != ABSENT], len(tree.paths)))
+        try:
+            if filters and scope.base in watched and tree.site.dialect.is_checked:
+                catalog, rules_base = _catalog_for(tree, scope, filters, env)
+                if waits:
+                    known[catalog] = catalog.current(hidden=filters.hidden)
+                elif catalog not in known:
+                    known[catalog] = catalog.for_search(bases, hidden=filters.hidden)
+                if entries := known[catalog]:
+                    return _worked_out(tree, scope, arguments, env, entries, rules_base, filters)
+        except UncertainError:
+            pass
+        except Relisting:
+            if not (probe and filters and (places := _few_places(tree, scope, filters, probe))):
+                raise
+            listing = _listing(tree, scope, arguments, env)
+            if (listed := _checked(listing.ask(places))).warnings or tree.has_warnings:
+                raise  # there may be more in the folders that were left out
+            return Chosen(scope, listed.files, listed, listing)
+        if arguments.is_on("follow"):
+            raise NeedsScan("--follow is given, and the server does not know the tree's links")
+        listing = _listing(tree, scope, arguments, env)
+        listed = _checked(listing.current())
+        return Chosen(scope, listed.files, listed, listing)
+
+    return [*map(one, scopes)]
 
 
-def _worked_out(
-    tree: Tree, scope: Scope, arguments: Arguments, env: Mapping[str, str], waits: bool
-) -> Chosen:
-    filters = read_filters(tree.site.dialect, tuple(arguments.selecting))
-    catalog, rules_base = tree.catalog(Selection.of(tree.whole, filters.rule_flags, env)), b""
+def _catalog_for(
+    tree: Tree, scope: Scope, filters: Filters, env: Mapping[str, str]
+) -> tuple[Catalog, bytes]:
+    """Also the folder that its listings begin at."""
+    catalog = tree.catalog(Selection.of(tree.whole, filters.rule_flags, env))
     if scope.cwd != tree.root or scope.base or scope.prefix not in (b"", b"./"):
         is_local = any(flag.startswith(_LOCAL_RULES) for flag in filters.rule_flags)
         if is_local or catalog.listing.rules_depend_on(scope):
-            catalog = tree.catalog(Selection.of(scope, filters.rule_flags, env))
-            rules_base = scope.base
-    if not waits:
-        catalog.require_nearly_current(hidden=filters.hidden)
-    if (entries := catalog.current(hidden=filters.hidden)) is None:
-        raise UncertainError
+            return tree.catalog(Selection.of(scope, filters.rule_flags, env)), scope.base
+    return catalog, b""
+
+
+def _few_places(tree: Tree, scope: Scope, filters: Filters, probe: Probe) -> set[bytes]:
+    """The files and unwatched folders that may hold a match, whatever the rules say of them.
+
+    Empty unless ripgrep lists these much sooner than it scans.
+    """
+    # Other flags bring in ignore files that ripgrep may have warnings about.
+    if filters.follow or not all(flag.startswith("--no-ignore") for flag in filters.rule_flags):
+        return set()
+    with tree.monitor.locked():
+        folders = tree.monitor.folders
+        inside = [*folders.descend(scope.base)]
+        if len(inside) <= FEW_FOLDERS:
+            return set()
+        frontier = folders.frontier.intersection(inside)
+        files = folders.kinds[: len(tree.paths)] & (FILE | kernels.UNSEEN) != 0
+    files &= tree.paths.under([scope.base], len(files))
+    snapshot, changed, unsure = tree.monitor.doubted(files)
+    hits = pieces_of(probe.pieces(snapshot.layers, [scope.base]), files)["path"]
+    ids = np.unique(np.concatenate((changed, unsure, hits)))
+    most = len(inside) * _SHARE_OF_FOLDERS
+    return frontier.union(tree.paths.split(ids)) if len(ids) + len(frontier) < most else set()
+
+
+def _worked_out(
+    tree: Tree, scope: Scope, arguments: Arguments, env: Mapping[str, str], entries: Entries,
+    rules_base: bytes, filters: Filters,
+) -> Chosen:  # fmt: skip
     judge = Judge(tree.paths, entries, scope, rules_base, filters)
     chosen = Chosen(scope, entries.plain, judge=judge)
     ids, verdicts = judge.not_out(entries.others, entries.is_other)
@@ -197,11 +244,6 @@ def _listing(tree: Tree, scope: Scope, arguments: Arguments, env: Mapping[str, s
     if time.monotonic() < listing.futile_until:
         raise NeedsScan("most of the files to search are not indexed")
     return listing
-
-
-def _within(ids: Ids, mask: NDArray[np.bool_]) -> Ids:
-    ids = ids.compress(ids < len(mask))
-    return ids.compress(mask.take(ids))
 
 
 def _checked(listed: Listed) -> Listed:

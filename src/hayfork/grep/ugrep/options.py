@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hayfork.grep.arguments import Arguments, Flag, NeedsScan, as_utf8
-from hayfork.grep.pattern import Bounds, Case, Patterns
+from hayfork.grep.pattern import Bounds, Case, Patterns, literals
 from hayfork.grep.pattern.regex import lengths, resolve
 from hayfork.grep.ugrep import patterns
 
@@ -129,7 +129,7 @@ def _patterns(texts: Sequence[str], given: set[str]) -> Patterns:
         case=Case.INSENSITIVE if "-i" in given else Case.SENSITIVE,
         bounds=Bounds.WORD if "-w" in given else Bounds.NONE,
     )
-    if not lengths(resolve(found))[0]:
+    if not (literals(found) or lengths(resolve(found))[0]):
         raise NeedsScan("the pattern can match the empty string")
     if patterns.may_be_missed([piece for regex in regexes for piece in ("|", *regex)][1:]):
         raise NeedsScan("a class comes early in a branch of the pattern")

@@ -27,9 +27,14 @@ def of_text(text: str) -> str:
 
 def of_regex(pattern: str, *, is_basic: bool) -> list[str]:
     """The pieces of the same regex for ripgrep."""
-    pieces = [_piece(_extended(each) if is_basic else each) for each in _TOKEN.findall(pattern)]
+    pieces = [
+        each if each in _WORD_CHARACTERS else _piece(_extended(each) if is_basic else each)
+        for each in _TOKEN.findall(pattern)
+    ]
     depth = 0
     for before, piece, after in zip(["|", *pieces], pieces, [*pieces[1:], "|"], strict=False):
+        if piece in _WORD_CHARACTERS:
+            continue
         opens, closes = before in ("|", "("), after in ("|", ")")
         depth += {"(": 1, ")": -1}.get(piece, 0)
         is_misplaced = (
@@ -74,7 +79,8 @@ def may_be_missed(pieces: list[str]) -> bool:
             return "|" if piece == "|" else "."
         return "*" if is_repeat(piece) else "a"
 
-    branches = "".join(kind(piece) for piece in pieces if not is_anchor(piece)).split("|")
+    kinds = {piece: "" if is_anchor(piece) else kind(piece) for piece in set(pieces)}
+    branches = "".join(map(kinds.__getitem__, pieces)).split("|")
     return any("[" in each and not re.match(r"aaa(?!\*)", each) for each in branches)
 
 

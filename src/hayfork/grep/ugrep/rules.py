@@ -36,6 +36,9 @@ class Globs:
                 self._plain.setdefault(whole[::-1], number)
         self._match = re.compile(b"|".join(branches) or b"(?!)", re.S).match
 
+    def __len__(self) -> int:
+        return len(self._excludes)
+
     def verdict(self, backwards: bytes) -> bool | None:
         """Whether the path, given backwards, is matched. None if no glob says."""
         found, plain = self._match(backwards), self._plain

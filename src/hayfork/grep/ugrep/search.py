@@ -1,6 +1,9 @@
 """Taking the direct route for a `grep -r`, where that prints just what ugrep would."""
 
+import contextlib
+import os
 from dataclasses import replace
+from subprocess import CalledProcessError
 
 from hayfork.grep.arguments import Arguments, Flag, NeedsScan
 from hayfork.grep.kernels import records
@@ -16,7 +19,7 @@ from hayfork.grep.routes.matcher import Matcher
 from hayfork.grep.routes.request import Output, Request
 from hayfork.grep.routes.style import NotDirectError, resolve_style
 from hayfork.grep.ugrep import patterns
-from hayfork.grep.ugrep.files import Walk
+from hayfork.grep.ugrep.files import choose
 from hayfork.grep.ugrep.options import read_options
 
 
@@ -26,6 +29,17 @@ def answer(tree: Tree, request: Request, output: Output, notes: Explanation) -> 
         return _answer(tree, request, output, notes)
     except (NotDirectError, UnsupportedError) as reason:
         raise NeedsScan(str(reason)) from reason
+
+
+def warm_up(tree: Tree) -> None:
+    """Learn ugrep's classes and the ignore files' globs, which a first search would wait for."""
+    request = Request(["-rw", "word"], os.fsdecode(tree.root), {})
+    with contextlib.suppress(NeedsScan, OSError, CalledProcessError):
+        options = read_options(request.args, request.cwd)
+        _prepare(tree, request, options.arguments)
+        with tree.monitor.locked():
+            ignore_files = tree.monitor.folders.ignore_files()
+        choose(tree, tree.whole, options).among(ignore_files)
 
 
 def _answer(tree: Tree, request: Request, output: Output, notes: Explanation) -> int:
@@ -40,7 +54,7 @@ def _answer(tree: Tree, request: Request, output: Output, notes: Explanation) ->
     notes.plan = direct.matcher.plan
     notes.lap("plan")
     router.catch_up(tree, notes)
-    choices = [Walk(tree, scope, options).chosen() for scope in scopes]
+    choices = [choose(tree, scope, options) for scope in scopes]
     # --include and --exclude apply to a named file too.
     choices = [each for each in choices if not each.scope.is_file or each.possible.any()]
     router.require_short_paths(tree, scopes)
