@@ -4,6 +4,7 @@ There `=== NAME: title` starts a project, and `--- PATH` a file. A comment at th
 how its use matches NAME. `kept` is any match but `other`. Every use has such a comment.
 """
 
+import gc
 import random
 import re
 from pathlib import Path
@@ -13,6 +14,7 @@ import pytest
 import hayfork
 from hayfork.navigation import work
 from hayfork.navigation.files import Files
+from hayfork.navigation.resolving.units import Unit
 from hayfork.syntax import parsing
 
 MARK = re.compile(r"(?:#|//) (sure|indirect|maybe|name|other|kept)$")
@@ -142,3 +144,17 @@ def test_past_the_limit_a_note_says_that_aliases_were_not_followed(tmp_path, mon
     monkeypatch.setattr(work, "MAX_WORK", 300_000)
     notes = hayfork.find_references("job.run", cwd=tmp_path).notes
     assert "too much to parse, so uses under other names may be missing" in notes
+
+
+def test_a_large_search_leaves_none_of_its_files_in_memory(tmp_path):
+    body = "void go() { run(); }\n" + "int field;\n" * 9000
+    write(tmp_path, {f"C{n}.java": f"class C{n} {{ void run() {{}} {body} }}" for n in range(24)})
+    assert len(hayfork.find_references("C0.run", cwd=tmp_path).results) == 2
+    assert not [each for each in gc.get_objects() if type(each) is Unit]
+
+
+def test_a_file_that_was_begun_is_resolved_to_its_end(tmp_path, monkeypatch):
+    write(tmp_path, {"a.py": "from b import run\n" + "run()\n" * 1000, "b.py": "def run(): ...\n"})
+    monkeypatch.setattr(work, "MAX_WORK", 800_000)
+    found = hayfork.find_references("b.run", "a.py", cwd=tmp_path)
+    assert {each.match for each in found.results} == {"sure"}

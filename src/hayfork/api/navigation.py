@@ -134,6 +134,7 @@ def _found(
         files = Files(real_folder(cwd), listed(paths), flags, grep_by(searcher))
         search = Search(files, is_bounded=not exhaustive)
         results = tuple(find(search))
+    search.release()
     if files.errors and not results:
         raise HayforkError(next(iter(files.errors)))
     return Found(

@@ -101,7 +101,7 @@ class Links:
         with self.work.until_limit():
             for most_files in (COMMON_FILES, math.inf):
                 for each, holder in list(pending.items()):
-                    self.work.meter(1)
+                    self.work.before_file()
                     if len(self.tracer.holders(Name.of(holder).word)) <= most_files:
                         yield each, self.callers_of(each.path, holder)
                         if self.work.files_left == files_left:

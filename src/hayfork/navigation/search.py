@@ -1,6 +1,5 @@
 """The searches, across files."""
 
-import math
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -68,7 +67,7 @@ class Search(Work):
 
     def references(self, text: str, *, with_others: bool = False) -> Iterator[Reference]:
         """The surest first, then by path and line. Files that cannot be parsed come last."""
-        self._share *= USES_SHARE
+        self._share = USES_SHARE
         tracer = Tracer(self)
         target = self._target(tracer, text)
         name, holders = target.name, tracer.holders(target.name.word)
@@ -97,7 +96,7 @@ class Search(Work):
         """As a tree: each is followed by its own callers."""
         if not 1 <= levels <= MAX_LEVELS:
             raise HayforkError(f"levels must be from 1 to {MAX_LEVELS}, not {levels}")
-        self._share *= USES_SHARE
+        self._share = USES_SHARE
         links = Links(self)
         return self._linked(links, text, "callers", lambda each: links.caller_tree(each, levels))
 
@@ -139,7 +138,7 @@ class Search(Work):
         named = files.named()
         folders = replace(files, paths=[path for path in files.paths if path not in named])
         listed = filter(may_be_parsed, folders.all() if folders.paths else [])
-        self._share = math.inf  # its cost is in step with what it prints
+        self._is_bounded = False  # its cost is in step with what it prints
 
         def read(source: Source) -> Iterator[Symbol]:
             is_code = (source.is_code or source.language in MARKUP) and not source.is_binary

@@ -159,6 +159,7 @@ class Tracer:
             if len(paths) > _MANY_FILES and not name.owners:
                 raise _TooCommonError
             for path in dict.fromkeys(map(self.project.whole, paths)):
+                self._work.before_file()
                 self.types.make_room()
                 with suppress(UnreadableError):  # it is reported if it is among the searched files
                     found += definitions_of(self.project.source(path), name, self.project.meter)
@@ -215,6 +216,7 @@ class Tracer:
         return sorted(paths, key=distance)
 
     def _uses_in(self, shown: str, name: Name, target: Target, wanted: _Filter) -> Iterator[Site]:
+        self._work.before_file()
         self.types.make_room()
         path = self.project.whole(shown)
         try:
@@ -254,6 +256,7 @@ class Tracer:
                 paths = self._around.with_match(_RENAMED.format(re.escape(word)))
             able = (each for each in paths if may_be_parsed(each) and _may_rename(each))
             for unit in self.project.units(able):
+                self._work.before_file()
                 for alias, is_shared in self._renamings(unit, word, target):
                     if is_shared and (alias, False) not in words:
                         words.append((alias, False))

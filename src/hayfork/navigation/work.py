@@ -1,6 +1,6 @@
 """What every search shares: reading files in turn, a limit on the work, and the notes."""
 
-import math
+import gc
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,9 +17,11 @@ Result = TypeVar("Result")
 MAX_WORK = 24_000_000
 # Generated code can take far longer than its size says, so the processor's time counts too.
 MAX_SECONDS = 20
-# Resolving a use takes longer than parsing it, and what is resolved first is of use by itself.
-USES_SHARE = 0.25  # of both limits
+# Past this share of either, a search for uses starts no new file. Resolving takes longer than
+# parsing, and what was resolved first is of use by itself.
+USES_SHARE = 0.25
 WORK_PER_GREP, WORK_PER_FILE = 10_000, 500
+_MUCH_WORK = 1_000_000
 _MAX_NAMED = 3  # in a note
 
 
@@ -33,7 +35,7 @@ class Work:
         self.notes: list[str] = []
         self.files_left = 0  # not examined, because the work or time limit was reached
         self.unfollowed: dict[str, None] = {}  # functions whose callers the limit cut short
-        self._work, self._share = 0, 1.0 if is_bounded else math.inf
+        self._work, self._is_bounded, self._share = 0, is_bounded, 1.0
         self._began, self._began_cpu = time.monotonic(), time.thread_time()
 
     def holders(self, word: str) -> list[str]:
@@ -64,6 +66,11 @@ class Work:
                 self.files_left += len(paths) - done
                 return
 
+    def release(self) -> None:
+        """Free a large search's trees. They are in cycles, and Python does not know their size."""
+        if self._work > _MUCH_WORK:
+            gc.collect()
+
     @contextmanager
     def until_limit(self) -> Iterator[None]:
         """Leave the block if the work runs out, and count the answer as incomplete."""
@@ -74,15 +81,18 @@ class Work:
 
     def meter(self, work: int) -> None:
         self.files.check()
-        seconds = MAX_SECONDS * self._share
-        # The first clock is far quicker to read.
-        is_late = (
-            time.monotonic() - self._began > seconds
-            and time.thread_time() - self._began_cpu > seconds
-        )
-        if is_late or (work and self._work > MAX_WORK * self._share):
+        if self._is_late(1) or (work and self._is_bounded and self._work > MAX_WORK):
             raise OutOfWorkError
         self._work += work
+
+    def before_file(self) -> None:
+        if self._is_late(self._share) or (self._is_bounded and self._work > MAX_WORK * self._share):
+            raise OutOfWorkError
+
+    def _is_late(self, share: float) -> bool:
+        seconds = MAX_SECONDS * share
+        is_late = self._is_bounded and time.monotonic() - self._began > seconds  # quick to read
+        return is_late and time.thread_time() - self._began_cpu > seconds
 
 
 def some_of(names: Collection[str]) -> str:

@@ -122,10 +122,19 @@ def parse(language: str, text: bytes, meter: Meter, only: Range | None = None) -
             failures.append(error)
         return b"" if failures or is_late else text[offset : offset + _READ_BYTES]
 
-    root = parser.parse(read).root_node
-    if failures:
-        raise failures[0]
-    return None if is_late else root
+    try:
+        root = parser.parse(read).root_node
+        if failures:
+            raise failures[0]
+        return None if is_late else root
+    finally:
+        # The tree keeps `read`, and hides it from the garbage collector. A cycle would never go.
+        failures.clear()
+        meter = _no_meter
+
+
+def _no_meter(_: int) -> None:
+    pass
 
 
 def _patched(text: bytes, pattern: bytes, fills: list[bytes]) -> bytes:

@@ -34,6 +34,7 @@ def navigation_page(
     """`guessed` are the paths that were searched in place of ones that do not exist."""
     search = Search(files)
     every = list(_entries(search, mode, query, full, levels))
+    search.release()
     if files.errors and not every:
         raise HayforkError(_shown(next(iter(files.errors))))
     rest, commands = every[query.offset :], [] if query.offset else _commands(search)

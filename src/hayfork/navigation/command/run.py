@@ -80,6 +80,7 @@ def run(
     except (HayforkError, UnreadableError) as error:
         say(str(error))
         return 2
+    search.release()
     remarks = search.remarks("Give a path, -g or -t, or else --all", "--others shows them")
     for message in (*files.errors, *remarks):
         say(message)
