@@ -136,6 +136,8 @@ def test_a_small_folder_is_not_held_up_by_new_names(space):
     space.serve()
     for turn in range(5):
         space.write(f"d1/new{turn}/file", "needle\n")
+        for number in range(600 * (turn % 2)):  # more than the journal keeps
+            space.write(f"d2/{turn}-{number}", "")
         space.check("needle", "d7", route="direct")
         assert space.check("-l", "needle", "d1").stdout.count(b"\n") == turn + 1
 
@@ -144,8 +146,9 @@ def test_a_small_folder_is_not_held_up_by_new_names(space):
 def test_random_searches_of_a_large_tree_whose_listings_lag(space, seed):
     rng = random.Random(f"lagging {seed} {os.environ.get('FUZZ_SEED', '0')}")
     fill_many_folders(space)
+    space.write("d1/e/file", "needle\n")
     space.serve()
-    places = ["", "d1/", "d1/e/", "d2/", "d7/", "new/"]
+    places = ["", "d1/", "d1/e/", "d1/f/", "d2/", "d7/", "new/"]
     others = [f"--no-ignore{end}" for end in ("", "-vcs", "-dot", "-exclude", "-files", "-global")]
     for _ in range(int(os.environ.get("FUZZ_ROUNDS", "60"))):
         place, name = rng.choice(places), rng.choice(["a", "b.o", ".h"])
@@ -157,7 +160,7 @@ def test_random_searches_of_a_large_tree_whose_listings_lag(space, seed):
         elif chance < 0.8:
             space.write(place + name, rng.choice(["needle\n", "hay\n"]))
         flags = rng.sample([*others, "--hidden", "-g*.o"], rng.choice([0, 0, 0, 1, 2, 3]))
-        space.check(*flags, "needle", *rng.sample(["d1", "d2", "d7", "."], rng.randint(0, 2)))
+        space.check(*flags, "needle", *rng.sample(["d1", "d1/e", "d2", "."], rng.randint(0, 2)))
 
 
 def test_many_files_behind_a_linked_folder_are_searched_by_their_index(space):

@@ -20,7 +20,6 @@ from hayfork.grep.index.arrays import ids_of
 from hayfork.grep.index.paths import Ids, PathTable
 from hayfork.grep.kernels import selection as known
 from hayfork.grep.kernels.names import DOTTED
-from hayfork.grep.live.changes import lineage
 from hayfork.grep.live.lister import Selection
 from hayfork.grep.live.listing import Listed, Listing, Purpose
 from hayfork.grep.live.monitor import Monitor
@@ -92,13 +91,8 @@ class Catalog:
         """Whether no name has changed in or above the folders, and no rule outside the tree."""
         if entries.position != self._monitor.position:
             with self._monitor.locked():
-                journal = self._monitor.journal_since(entries.position)
-            if journal is None or b"" in bases:
-                return False
-            above = {folder for base in bases for folder in lineage(base)}
-            leads = tuple(base + b"/" for base in bases)
-            if any(path in above or path.startswith(leads) for path, _ in journal):
-                return False
+                if not all(self._monitor.is_untouched(base, entries.position) for base in bases):
+                    return False
         return not any(rule.changed() for rule in entries.rules)
 
     def _catch_up(self, hidden: bool) -> None:

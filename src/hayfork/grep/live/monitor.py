@@ -18,7 +18,7 @@ from hayfork.grep.index.arrays import NO_IDS, ids_of, padded
 from hayfork.grep.index.paths import Ids, PathTable
 from hayfork.grep.index.snapshot import Snapshot
 from hayfork.grep.kernels.names import ABSENT
-from hayfork.grep.live.changes import topmost
+from hayfork.grep.live.changes import lineage, topmost
 from hayfork.grep.live.folders import Folders
 from hayfork.grep.live.rules import (
     IGNORE_NAMES,
@@ -70,6 +70,7 @@ class Monitor:
         self.revision = 0  # rises whenever the doubts or the known names may have changed
         self.position = 0  # how many entries the journal has ever had
         self._journal: deque[tuple[bytes, bool]] = deque(maxlen=_JOURNAL_ENTRIES)
+        self._latest_in: dict[bytes, int] = {}  # the position of each top folder's latest entry
         self._root, self._paths, self._on_change = root, paths, on_change
         self._doubts = np.zeros(0, np.uint8)
         self._undoubted: NDArray[np.bool_] | None = None  # files last found free of doubts
@@ -113,6 +114,18 @@ class Monitor:
         """Paths whose listing may have changed, and which are folders. Needs the lock."""
         count = self.position - position
         return None if count > len(self._journal) else list(islice(reversed(self._journal), count))
+
+    def is_untouched(self, folder: bytes, position: int) -> bool:
+        """Whether the journal surely has nothing since then in or above it. Needs the lock."""
+        if not folder:
+            return position == self.position
+        tops = b"", folder.partition(b"/")[0]
+        if all(self._latest_in.get(top, 0) <= position for top in tops):
+            return True  # however many names have changed elsewhere
+        journal, above, lead = self.journal_since(position), lineage(folder), folder + b"/"
+        return journal is not None and not any(
+            path in above or path.startswith(lead) for path, _ in journal
+        )
 
     def doubted(self, listed: NDArray[np.bool_]) -> tuple[Snapshot, Ids, Ids]:
         """The snapshot, the listed files that have changed since, and those that may have.
@@ -320,6 +333,8 @@ class Monitor:
     def _record(self, path: bytes, *, is_folder: bool) -> None:
         self._journal.append((path, is_folder))
         self.position += 1
+        if is_folder or b"/" in path:
+            self._latest_in[path.partition(b"/")[0]] = self.position
         self.revision += 1
 
     def _stop_watching(self, fault: str) -> None:
