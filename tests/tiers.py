@@ -37,6 +37,7 @@ SLOW += _named({
     "grep/test_direct": "one_file_is_printed long_context a_closed_pipe very_long",
     "grep/test_faults": "a_kill_at_each_step damage_while_no_server a_server_that_cannot_write",
     "grep/test_freshness": "branch_switches a_growing_log",
+    "grep/test_index": "small_and_mostly_dead",
     "grep/test_pruning": "long_repeats a_search_does_not_wait",
     "grep/test_regexes": "random_regexes",
     # The first compiles the kernels again.
@@ -57,20 +58,27 @@ SLOW += _named({
     "models/test_model_process": "frozen_process all_callers_together kill_mid_batch",
     "navigation/test_navigation_command": "every_client_gets",
     "semantic/test_ask_command": "globs_and_types_choose",
-    "semantic/test_askers": "four_askers what_another_asker_stored",
-    "semantic/test_several_trees": "many_trees hayfork_serve_neither",
+    "semantic/test_askers": "four_askers what_another_asker_stored a_slow_reranker",
+    "semantic/test_budget": "status_shows_the_time_left",
+    "semantic/test_several_trees": "many_trees hayfork_serve_neither the_server_answers_for",
+    "semantic/test_tree_vectors": "a_server_switches",
     "semantic/test_worktrees": "random_damage",
     "server/test_lifecycle": "searches_during_a_build a_search_starts_a_server_only",
     "server/test_protocol": "stalled_clients many_clients",
-    "server/test_trees": "trees_that_are_searched_in_turn another_views_frozen",
+    "server/test_served_questions": "every_answer_reflects the_server_prints the_next_question",
+    "server/test_trees": (
+        "trees_that_are_searched_in_turn another_views_frozen a_tree_that_the_server_twice "
+        "an_idle_tree"
+    ),
     "test_background": "a_compile_is_announced stop_all_ends_a_frozen",
     "test_compiler": "code_is_compiled",
     "test_doctor": "servers_are_listed_and_a_frozen",
     "test_mishaps": "a_closed_standard_stream a_read_only_home an_empty_tree",
     "test_programs": "racing_commands the_installer_is_fetched silent_channel",
+    "test_sandboxes": "ask_runs_the_model_itself",
 })  # fmt: skip
 
-# Each variant of these takes a second or more, so all but the first are slow.
+# The variants of these take seconds together, so all but the first are slow.
 SLOW_VARIANTS = _named({
     "agent/test_claude_grep": (
         "answers_are with_no_server the_shell_asks a_function_that_was_not grep_works a_frozen"
@@ -95,15 +103,20 @@ SLOW_VARIANTS = _named({
     "grep/test_worktrees": "damage_to_a_shared a_search_gives an_index_of_an_earlier",
     "history/test_history_keeping": "random_fates",
     "history/test_history_migration": "a_disk_with_so_many",
+    "history/test_history_output": "no_command_prints",
+    "history/test_history_resume": "the_agents_own_command",
     "history/test_history_search": "exact_search_finds",
+    "models/test_endpoint": "one_refused_text",
     "navigation/test_languages": "however_a_file_is_saved",
+    "semantic/test_ask_command": "a_long_question",
     "semantic/test_budget": "the_user_can_ask status_tells",
     "semantic/test_ranking": "any_text_is_a_safe_query",
     "semantic/test_several_trees": "trees_in_any_order",
     "semantic/test_tree_vectors": "a_kill_during_publication",
+    "semantic/test_worktrees": "damage_that_sqlite",
     "server/test_lifecycle": "a_signal_stops an_older_server",
     "server/test_protocol": "a_server_killed",
-    "server/test_served_questions": "every_answer_reflects a_question_keeps",
+    "server/test_served_questions": "a_question_keeps",
     "server/test_trees": "past_the_limit a_backend_is_told",
     "server/test_views": "each_side a_chroot a_program_that_is_confined",
     "test_docs": "examples_print",
