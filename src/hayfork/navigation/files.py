@@ -123,12 +123,8 @@ class Files:
 
     def with_match(self, regex: str, *, as_bytes: bool = False) -> list[str]:
         """`as_bytes` also matches what is not UTF-8, but the server leaves that to ripgrep."""
-        flags = [
-            "--files-with-matches",
-            "--no-fixed-strings",
-            *(["--no-unicode"] if as_bytes else []),
-        ]
-        return self._sorted(self._run([*flags, f"--regexp={regex}"]))
+        flags = ["--files-with-matches", "--no-fixed-strings", f"--regexp={regex}"]
+        return self._sorted(self._run([*flags, "--no-unicode"] if as_bytes else flags))
 
     def lines_with(self, word: str, most: int) -> dict[str, list[bytes]]:
         """The first lines of each file that hold the word. A long one is replaced by a notice."""

@@ -251,7 +251,8 @@ class Tracer:
         words, seen = [(target.name.word, False)], set()
         words += ((stem, True) for stem in dict.fromkeys(self._default_exporters(target)))
         for word, is_module in words:
-            paths = self._holders_around(word)
+            holders = self._holders_around(word)
+            paths = [each for each in holders if target.is_seen_from(self.project.whole(each))]
             if len(paths) > _FEW_FILES and not is_module and word.isascii():
                 paths = self._around.with_match(_RENAMED.format(re.escape(word)))
             able = (each for each in paths if may_be_parsed(each) and _may_rename(each))

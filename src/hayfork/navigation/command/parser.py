@@ -1,6 +1,7 @@
 """The command line of --def and the other flags of navigation."""
 
 import argparse
+import functools
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -72,6 +73,7 @@ class _PassOn(argparse.Action):
         options.flags = [*options.flags, name if self.nargs == 0 else f"{name}={value}"]
 
 
+@functools.cache
 def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         "hayfork", _USAGE, "Find definitions, uses, callers, the effects of a change, or files.",

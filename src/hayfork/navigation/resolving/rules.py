@@ -304,7 +304,7 @@ _GO = Rules(
     builtins=words("error string bool byte rune int int32 int64 uint uint32 uint64 float64 any"),
     self_words=frozenset(),
     # An item or one of a group, a method, or the path of an import.
-    top_lead=r"(?:^|;|\*/|\bfunc|\b(?:import|type|var|const)\s*\(?)\s*"
+    top_lead=r"(?:^|;|\*/\s*,?|\bfunc|\b(?:import|type|var|const)\s*\(?)\s*"
     r"""(?:(?:[^\s,.(]+\s*,\s*)*|["`][^\s"`]*)\Z"""
     r"|(?:(?:^|[;/])\s*func\s*\(|^)[^(]*(?:\([^(]*\))?\)\s*\Z",
     wildcard=r'\.\s+"',
