@@ -160,7 +160,6 @@ def test_a_warm_start_ends_without_an_index(space, open_backend, tapped, monkeyp
     monkeypatch.setenv("USE_TGREP_WARM_START", "true")
     if ending == "limit":
         monkeypatch.setattr(coordinator, "WARM_START_SECONDS", 0.5)
-    monkeypatch.setattr(supervisor, "MAX_RESTARTS", 0)
     gate = tapped.hold("--debug")
     backend, routes = open_backend(space.root), []
     search = threading.Thread(target=lambda: routes.append(route(backend)))
@@ -199,24 +198,13 @@ def test_a_new_server_gets_its_tree_however_slow_the_polls_have_become(
     assert server_pid(backend) == space.status().pid
 
 
-def test_a_killed_server_is_started_again(space, open_backend, caplog):
+def test_a_killed_server_means_ripgrep_for_good(space, open_backend, tmp_path, caplog):
     backend = open_backend(space.root)
-    pid = backend.wait().pid
-    os.kill(pid, signal.SIGKILL)
-    space.write("sub/file", "a new needle\n")
-    assert "a new needle" in backend.grep("needle").text
-    wait_until(lambda: backend.status().restarts, "the kill is noticed")
-    status = until(backend, "ready")
-    assert (status.pid != pid, status.restarts, route(backend)) == (True, 1, "direct")
+    os.kill(backend.wait().pid, signal.SIGKILL)
+    assert route(backend) == "scan"
+    until(backend, "fallback")
     assert errors(backend) == [("killed", -9)]
     assert "lack of memory" in caplog.text
-
-
-def test_a_server_that_is_always_killed_is_given_up(space, open_backend, tmp_path, monkeypatch):
-    monkeypatch.setattr(search, "server_command", lambda *_: ["/bin/sh", "-c", "kill -9 $$"])
-    backend = open_backend(space.root)
-    assert "after 3 restarts" in until(backend, "fallback").reason
-    assert errors(backend) == [("killed", -9)] * 3 + [("restart_limit", -9)]
     with Workspace(tmp_path / "other") as other:
         other.write("file", "needle\n")
         backend.change_directory(other.root)

@@ -31,7 +31,6 @@ _FIRST_POLL_SECONDS = 0.1
 _STARTING_POLL_SECONDS = 0.25  # a new server soon exits if it is given no tree
 _STOP_SECONDS = 5.0
 _REFUSED = 2  # the exit code of a server that could not start, and logged why
-_LIKELY_CAUSE = "likely for lack of memory (see the max_memory setting)"
 
 
 def probe(folder: str) -> tuple[Readiness, dict[str, Any]]:
@@ -109,10 +108,8 @@ class Supervisor:
     def _poll(self) -> None:
         if self._child and (exit_code := self._child.poll()) is not None:
             self._child = None
-            if exit_code > 0:
-                return self._note_failure(exit_code)
-            if exit_code < 0:
-                return self._note_kill(exit_code)
+            if exit_code:
+                return self._note_death(exit_code)
         readiness, reply = probe(self._folder)
         if readiness == "server-not-running":
             self.readiness, self.pid, self.owns_server = readiness, None, False
@@ -137,24 +134,18 @@ class Supervisor:
         if self._had_server:
             if self._child and not lock_holder(Path(server_folder())):
                 return  # how it has ended will be known in a moment
-            if not self._restart("disappeared", None, "the server has stopped"):
+            if self.restarts == MAX_RESTARTS:
+                message = f"the server stopped again after {MAX_RESTARTS} restarts"
+                self._fail("restart_limit", None, message)
                 return
+            self.restarts += 1
+            self.state, self._had_server = "restarting", False
+            message = f"the server has stopped; restart {self.restarts} of {MAX_RESTARTS}"
+            self._report(ServerErrorEvent(self.root, "disappeared", None, message))
         if self._hold():
             self._had_server = True
         elif not (self._child or self.failure):
             self._spawn()
-
-    def _restart(self, kind: ServerErrorType, exit_code: int | None, cause: str) -> bool:
-        """False if there have been too many."""
-        if self.restarts == MAX_RESTARTS:
-            self._fail("restart_limit", exit_code, f"{cause}, after {MAX_RESTARTS} restarts")
-            return False
-        self.restarts += 1
-        self.readiness, self.pid, self.owns_server = "server-not-running", None, False
-        self.state, self._had_server = "restarting", False
-        message = f"{cause}; restart {self.restarts} of {MAX_RESTARTS}"
-        self._report(ServerErrorEvent(self.root, kind, exit_code, message))
-        return True
 
     def _hold(self) -> bool:
         """False if there is no server to ask, or it refuses."""
@@ -191,18 +182,14 @@ class Supervisor:
         self._child = child
         threading.Thread(target=wake_at_exit, daemon=True).start()
 
-    def _note_kill(self, exit_code: int) -> None:
-        """Another tree may be the cause. The server itself refuses one that kills it by loading."""
-        cause = f"the server was killed by signal {-exit_code}, {_LIKELY_CAUSE}"
-        if self._restart("killed", exit_code, cause):
-            _log.warning("%s: %s; it is being started again", self.root, cause)
-
-    def _note_failure(self, exit_code: int) -> None:
+    def _note_death(self, exit_code: int) -> None:
         if exit_code == _REFUSED:  # any other log may end in a traceback that quotes a search
-            message = f"the server exited: {spawn.last_words(Path(search.log_path()))}"
-        else:
-            message = f"the server exited with {exit_code}, {_LIKELY_CAUSE}"
-        self._fail("abnormal_exit", exit_code, message)
+            said = spawn.last_words(Path(search.log_path()))
+            return self._fail("abnormal_exit", exit_code, f"the server exited: {said}")
+        killed = exit_code < 0
+        end = f"was killed by signal {-exit_code}" if killed else f"exited with {exit_code}"
+        message = f"the server {end}, likely for lack of memory (see the max_memory setting)"
+        self._fail("killed" if killed else "abnormal_exit", exit_code, message)
 
     def _fail(self, kind: ServerErrorType, exit_code: int | None, message: str) -> None:
         _log.warning("%s: %s; searches use plain ripgrep from now on", self.root, message)
