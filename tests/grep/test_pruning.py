@@ -142,6 +142,21 @@ def test_a_small_folder_is_not_held_up_by_new_names(space):
         assert space.check("-l", "needle", "d1").stdout.count(b"\n") == turn + 1
 
 
+def test_other_folders_use_the_index_while_thousands_of_new_files_are_read(space):
+    space.write("old/file", "needle\n")
+    space.serve()
+    for number in range(6000):
+        space.write(f"../new/{number}", "needle\n")
+    (space.root / "../new").rename(space.root / "new")
+
+    def is_done():
+        space.check("needle", "old", route="direct")
+        return space.status().indexed > 6000
+
+    wait_until(is_done, "the new files are indexed")
+    assert space.check("needle").stdout.count(b"\n") == 6001
+
+
 @pytest.mark.parametrize("seed", range(2))
 def test_random_searches_of_a_large_tree_whose_listings_lag(space, seed):
     rng = random.Random(f"lagging {seed} {os.environ.get('FUZZ_SEED', '0')}")

@@ -77,7 +77,7 @@ class LiveIndex:
     def search(self, request: Request, output: Output, notes: Explanation) -> int | Command:
         """As `router.answer`."""
         answer = ugrep.answer if request.is_grep else router.answer
-        return answer(self.searchable_tree(), request, output, notes)
+        return answer(self.searchable_tree(may_lag=True), request, output, notes)
 
     def notice(self) -> str | None:
         """What the next client is to be told, once."""
@@ -142,11 +142,12 @@ class LiveIndex:
         self._retry.set()
         self._thread.join()
 
-    def searchable_tree(self) -> Tree:
+    def searchable_tree(self, *, may_lag: bool = False) -> Tree:
+        """`may_lag` is for a search, which counts the unindexed files in its own folders."""
         if not (opened := self._open) or not self._searchable:
             raise NeedsScan(self._fault or "the server is starting")
         tree, writer = opened
-        if writer.tally.files - writer.tally.indexed > MAX_UNINDEXED_FILES:
+        if not may_lag and writer.tally.files - writer.tally.indexed > MAX_UNINDEXED_FILES:
             raise NeedsScan(self._fault or "the index is being built")
         return tree
 
