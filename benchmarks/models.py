@@ -22,7 +22,7 @@ import gguf
 import numpy as np
 import psutil
 
-from benchmarks.ranking.corpus import Corpus
+from benchmarks.ranking.corpus import corpus_at
 from hayfork.api.models import model_status, stop_model
 from hayfork.models.catalog import MODELS
 from hayfork.models.client import ModelClient
@@ -49,7 +49,7 @@ _PARTS = ("minilm", "minilm-float", "minilm-gguf", *_SETUPS)
 
 def sample_passages(tree: Path, count: int) -> list[Passage]:
     with tempfile.TemporaryDirectory() as scratch:
-        snapshot = Corpus(tree, Path(scratch)).snapshot
+        snapshot = corpus_at(tree.resolve(), "", Path(scratch), "tree").snapshot
         ids = snapshot.catalog.ids.tolist()
         chunks = snapshot.chunks(np.array(random.Random(0).sample(ids, min(count, len(ids)))))
     return [Passage(each.text, segments=each.segments) for each in map(make_passage, chunks)]
@@ -179,7 +179,7 @@ def measure_reranker(tree: Path) -> dict[str, float]:
     stop_model()
     cold = seconds(client.prepare, None, "reranker")
     with tempfile.TemporaryDirectory() as scratch:
-        corpus = Corpus(tree, Path(scratch))
+        corpus = corpus_at(tree.resolve(), "", Path(scratch), "tree")
         for question in _QUESTIONS:
             ask = functools.partial(corpus.ask, question, "lexical")
             ask()

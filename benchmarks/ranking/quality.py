@@ -12,34 +12,14 @@ from unittest import mock
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.ranking.corpus import Corpus, rerank
+from benchmarks.ranking.corpus import Corpus, corpus_at, rerank
 from benchmarks.timing import BenchmarkError
 from hayfork.semantic.question import Hit
-from hayfork.semantic.ranking import tuning
+from hayfork.semantic.ranking.scoring import Weights, fitted_weights
 
-_RANKS = 10
+_RANKS, _PLACE_RANKS = 10, (6, 10)
 _DISCOUNTS = 1 / np.log2(np.arange(_RANKS) + 2)
 _RESAMPLES = 5000
-# The constants that switch each signal off.
-_WITHOUT = {
-    "joined words": {"COMPOUNDS": 0},
-    "words in names": {"SYMBOL_WORDS": 0},
-    "words in the path": {"PATH_WORDS": 0},
-    "whole file": {"WHOLE_FILE": 0},
-    "good neighbours": {"GOOD_NEIGHBOURS": 0},
-    "document vector": {"DOCUMENT_VECTOR": 0},
-    "margin": {"MARGIN": 0, "REPORT_MARGIN": 0},
-    "file name": {"FILE_NAME": 0},
-    "definition": {"DEFINITION": 0},
-    "mentioned name": {"MENTIONED_NAME": 0},
-    "overview": {"OVERVIEW": 0},
-    "kind of file": {"MINOR_FILE": 1},
-    "repeat": {"SECOND_PLACE": 1, "REPORT_SECOND_PLACE": 1, "FURTHER_PLACES": 0},
-    "details": {"DETAILS": 0},
-    "traceback": {"TRACEBACK": 0},
-    "path": {"PATH": 0},
-    "quote": {"QUOTE": 0},
-}
 Rows = Iterator[tuple[str, dict[str, str]]]
 
 
@@ -52,6 +32,10 @@ class Case:
     query: str
     relevant: list[str]
     places: Sequence[str] = ()  # each `path:start-end`
+
+    @property
+    def is_commit(self) -> bool:
+        return self.category.startswith("commit")
 
 
 def labelled_packages(queries: Path, corpora: Path) -> Iterator[tuple[str, Path, list[dict]]]:
@@ -67,12 +51,14 @@ def labelled_packages(queries: Path, corpora: Path) -> Iterator[tuple[str, Path,
         yield file.stem, roots[0], labelled["queries"]
 
 
-def load_cases(queries: Path, corpora: Path, scratch: Path) -> list[Case]:
+def load_cases(queries: Path, corpora: Path) -> list[Case]:
     """Repositories go by turns to the half for tuning and for checking."""
     cases = []
     for number, (name, root, labelled) in enumerate(labelled_packages(queries, corpora)):
-        corpus, half = Corpus(root, scratch / name), ("tuning", "checking")[number % 2]
-        cases += [Case(corpus, name, half, **each) for each in labelled]
+        half = ("tuning", "checking")[number % 2]
+        for each in labelled:
+            corpus = corpus_at(root.resolve(), each.pop("commit", ""), corpora / "indexes", name)
+            cases.append(Case(corpus, name, half, **each))
     return cases
 
 
@@ -81,25 +67,31 @@ def ndcg(paths: list[str], relevant: list[str]) -> float:
     return float(_DISCOUNTS[ranks].sum() / _DISCOUNTS[: len(relevant)].sum())
 
 
-def finds_place(hits: list[Hit], places: Sequence[str]) -> float:
+def spans_of(places: Sequence[str]) -> list[tuple]:
     labels = (place.rsplit(":", 1) for place in places)
-    spans = [(path, *map(int, lines.split("-"))) for path, lines in labels]
+    return [(path, *map(int, lines.split("-"))) for path, lines in labels]
+
+
+def finds_place(hits: list[Hit], places: Sequence[str]) -> float:
     return float(
         any(
             hit.path == path and hit.start_line <= last and first <= hit.end_line
-            for hit in hits[:_RANKS]
-            for path, first, last in spans
+            for hit in hits
+            for path, first, last in spans_of(places)
         )
     )
 
 
 def score(cases: list[Case], profile: str, **options) -> tuple[NDArray, NDArray]:
-    """Each query's NDCG@10, and its Place@10 if it has places."""
+    """Each query's NDCG@10, and its Place@6 and Place@10 if it has places."""
     answers = [(case, case.corpus.ask(case.query, profile, **options)) for case in cases]
     return (
         np.array([ndcg([hit.path for hit in hits], case.relevant) for case, hits in answers]),
-        np.array([finds_place(hits, case.places) for case, hits in answers if case.places]),
-    )
+        np.array([
+            [finds_place(hits[:ranks], case.places) for case, hits in answers if case.places]
+            for ranks in _PLACE_RANKS
+        ]),
+    )  # fmt: skip
 
 
 def summary(values: NDArray[np.float64], sign: str = "") -> str:
@@ -121,8 +113,8 @@ def measure_profiles(cases: list[Case], profiles: list[str], with_reranker: bool
     placed = [case for case in cases if case.places]
     for name, (values, places) in runs.items():
         yield name, _figures(cases, values, ["half", "category", "repository"])
-        if placed:
-            yield f"{name}, Place@10", _figures(placed, places, ["half", "repository"])
+        for ranks, found in zip(_PLACE_RANKS, places, strict=True) if placed else ():
+            yield f"{name}, Place@{ranks}", _figures(placed, found, ["half", "repository"])
         if "balanced" in runs and name != "balanced":
             yield (
                 f"{name}, over balanced",
@@ -132,12 +124,22 @@ def measure_profiles(cases: list[Case], profiles: list[str], with_reranker: bool
 
 def measure_signals(cases: list[Case], profiles: list[str]) -> Rows:
     """Gains are paired by query."""
+    fitted = fitted_weights()
+    names = {name for each in fitted.values() for name in each.files | each.places}
     for profile in profiles:
         full, _ = score(cases, profile)
-        for signal, constants in _WITHOUT.items():
-            with mock.patch.multiple(tuning, **constants):
+        for signal in sorted({name.partition(":")[0] for name in names}):
+            others = {
+                kind: Weights(_without(each.files, signal), _without(each.places, signal))
+                for kind, each in fitted.items()
+            }
+            with mock.patch.dict(fitted, others):
                 gains = full - score(cases, profile)[0]
             yield f"{profile}: {signal}", _figures(cases, gains, ["half"], "+")
+
+
+def _without(weights: dict[str, float], signal: str) -> dict[str, float]:
+    return {name: weight for name, weight in weights.items() if not name.startswith(signal)}
 
 
 def _figures(cases: list[Case], values: NDArray, fields: list[str], sign: str = "") -> dict:

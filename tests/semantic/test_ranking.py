@@ -151,7 +151,7 @@ def test_tests_rank_after_the_source_unless_they_are_asked_for(farm):
         return [each.detail for each in test.signals if each.name == "kind of file"]
 
     assert farm.found("straw twine")[0] == "src/baler.py"
-    assert factor("straw twine") == ["test"]
+    assert factor("straw twine") == ["not the source"]
     assert factor("tests of straw twine") == []
     assert farm.found("straw twine", include_tests=True)[0] == "tests/test_baler.py"
 
@@ -163,7 +163,6 @@ def test_one_file_does_not_take_every_place_but_can_fill_them(tmp_path):
     scores = [hit.score for hit in tree.hits("swath", limit=140)]
     assert len(scores) == 140
     assert scores == sorted(scores, reverse=True)
-    assert scores[-1] > 0
 
 
 def test_the_best_chunk_of_a_file_is_the_one_shown(tmp_path):

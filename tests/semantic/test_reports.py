@@ -143,3 +143,15 @@ def test_a_result_is_named_after_the_symbol_that_matched(tmp_path, text, symbol,
     )
     (hit,) = IndexedTree(tmp_path, {"a.py": source}).hits(text)
     assert (hit.symbol, hit.line) == (symbol, line)
+
+
+def test_the_inner_frames_are_shown_however_well_other_files_words_match(tmp_path):
+    files = {f"lib/other_{n}.py": function("other", "# division by zero") for n in range(12)}
+    files["shop/cart.py"] = function("settle") + function("drop") + function("split")
+    hits = IndexedTree(tmp_path, files).hits(
+        "Division by zero\nTraceback (most recent call last):\n"
+        '  File "shop/cart.py", line 3, in settle\n  File "shop/cart.py", line 58, in split\n'
+        "ZeroDivisionError: division by zero\n"
+    )
+    assert [hit.symbol for hit in hits[:5] if hit.path == "shop/cart.py"] == ["split", "settle"]
+    assert not any(signal(hit, "repeat") for hit in hits if signal(hit, "inner frame"))

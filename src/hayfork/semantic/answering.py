@@ -22,8 +22,8 @@ from hayfork.semantic.indexing.view import JoinedView, View
 from hayfork.semantic.notes import notes_on_files
 from hayfork.semantic.question import Answer, Question
 from hayfork.semantic.ranking.query import ParsedQuery, Writing
-from hayfork.semantic.ranking.rescoring import Meaning
 from hayfork.semantic.ranking.search import search
+from hayfork.semantic.ranking.survey import Meaning
 from hayfork.system.errors import HayforkError
 from hayfork.system.settings import Settings
 from hayfork.workspace.location import within

@@ -21,6 +21,7 @@ class Role(enum.IntEnum):
     LEGACY = 6
 
 
+CODE_ROLES = (Role.SOURCE, Role.FORWARDER, Role.LEGACY)
 _LEGACY = re.compile(r"(?:^|/)_?(?:legacy|deprecated|compat)(?:/|\.\w+$)", re.IGNORECASE)
 _DECLARING = re.compile(r"\.d\.[cm]?ts$|\.pyi$|(?:^|/)(?:package|module)-info\.java$")
 _BY_PATH: dict[Role, Callable[[str], object]] = {
@@ -29,7 +30,7 @@ _BY_PATH: dict[Role, Callable[[str], object]] = {
     Role.LEGACY: _LEGACY.search,
     Role.FORWARDER: _DECLARING.search,
 }
-_INDEX_FILE = re.compile(r"(?:^|/)(?:__init__\.py|index\.[cm]?[jt]sx?|(?:mod|lib)\.rs)$")
+INDEX_FILE = re.compile(r"(?:^|/)(?:__init__\.py|index\.[cm]?[jt]sx?|(?:mod|lib|main)\.rs)$")
 _IMPORT = re.compile(
     r"^(?:from \S+ import |import |export (?:type )?[*{]|(?:pub\S* )?(?:use|mod) )", re.MULTILINE
 )
@@ -47,7 +48,7 @@ def role_of(path: str, language: str, text: str, chunks: Sequence[Chunk]) -> Rol
     if not is_code(language, text):
         return Role.DATA
     names = [name for chunk in chunks for name in chunk.defines]
-    if _INDEX_FILE.search(path) and len(_IMPORT.findall(text)) > len(names) * _IMPORTS_PER_NAME:
+    if INDEX_FILE.search(path) and len(_IMPORT.findall(text)) > len(names) * _IMPORTS_PER_NAME:
         return Role.FORWARDER
     tests = [name for name in names if _TEST_NAME.match(name)]
     if len(tests) > max(len(names) * _TEST_SHARE, _FEW_TESTS):

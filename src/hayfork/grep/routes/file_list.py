@@ -39,7 +39,7 @@ def print_files(
     else:
         frames = (names for chosen in choices for names in _names(tree.paths, chosen, style))
     for names in frames:
-        output.out(names.translate(marks))
+        output.out(names if old == new else names.translate(marks))
         code = 0
     bad_links = b"".join(message for chosen in choices for message in chosen.asked.bad_links)
     if bad_links and shows_messages:

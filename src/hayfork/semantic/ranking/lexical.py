@@ -1,97 +1,136 @@
-"""The evidence that words give: BM25 for chunks and files, and matches in file names."""
+"""The evidence that words give: BM25 of chunks, functions and files, and of their names."""
 
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from hayfork.semantic.ranking import tuning
-from hayfork.semantic.ranking.fusion import Scores
-from hayfork.semantic.ranking.query import ParsedQuery
+from hayfork.semantic.ranking.fusion import Mask, Places, Scores
 from hayfork.semantic.store import terms
 from hayfork.semantic.store.snapshot import Searchable
 
-# A chunk half as good as the best counts for a sixteenth of it.
-_NEIGHBOUR_POWER = 4
+_NOWHERE = np.zeros(0, np.intp)
 
 
-class Evidence(NamedTuple):
-    words: Scores  # for each chunk; 0 where no word matches
-    file_names: Scores  # for each file, from 0 to about 1
+class Occurrences(NamedTuple):
+    """A row for each term in each holder, such as a chunk or a file, sorted in that order."""
+
+    terms: Places
+    holders: Places
+    counts: Scores
+
+    def within(self, owners: Places) -> "Occurrences":
+        """The same in larger holders. `owners` has each holder's, rising, or -1 to leave it out."""
+        holders = owners[self.holders]
+        is_kept = holders >= 0
+        terms, holders, counts = self.terms[is_kept], holders[is_kept], self.counts[is_kept]
+        starts = np.flatnonzero(np.diff(terms, prepend=-1) | np.diff(holders, prepend=-1))
+        return Occurrences(terms[starts], holders[starts], np.add.reduceat(counts, starts))
+
+    def plus(self, other: "Occurrences", count: float) -> "Occurrences":
+        """With each row of `other` counted so many times. The rows are sorted again."""
+        keys = np.concatenate([each.terms << 32 | each.holders for each in (self, other)])
+        keys, rows = np.unique(keys, return_inverse=True)
+        counts = np.bincount(rows, np.append(self.counts, [count] * len(other.terms)), len(keys))
+        return Occurrences(keys >> 32, keys & 0xFFFFFFFF, counts.astype(np.float64))
+
+    def rarities_within(self, owners: Places) -> Scores:
+        """For each row, from 0 to 1: how rare its term is among the holders of the same owner."""
+        own = owners[self.holders]
+        sizes, pairs = np.bincount(owners)[own], self.terms * (owners[-1] + 1) + own
+        return relative_rarity(np.bincount(pairs)[pairs], sizes)
 
 
-def gather(snapshot: Searchable, query: ParsedQuery) -> Evidence:
-    """Rarity is counted over the whole catalog, so filters do not change what a word is worth.
+class Words:
+    """Where some terms occur in a tree. Each row of weights gives a row of scores.
 
-    A title and the whole text are scored apart, so a long text cannot outweigh the title.
+    Rarity is counted over the whole catalog, so filters do not change what a word is worth.
     """
-    catalog, file_count = snapshot.catalog, len(snapshot.catalog.paths)
-    # BM25 of each chunk and each file, with a row for the title and one for the whole text.
-    chunks, files = np.zeros((2, len(catalog.ids))), np.zeros((2, file_count))
-    in_title, in_whole = query.title_weights, dict(query.details)
-    name_weights, name_hits = np.zeros((2, file_count))
-    chunk_damping = _damping(catalog.lengths, tuning.CHUNK_K1, tuning.CHUNK_B)
-    file_damping = _damping(catalog.file_lengths, tuning.FILE_K1, tuning.FILE_B)
-    for term in in_title | in_whole:
-        counts = _counts(snapshot, term)
-        in_name = _files_with(snapshot, terms.FILE_NAME + term)
-        in_path = in_name | _files_with(snapshot, terms.FOLDER + term)
 
-        file_counts = np.add.reduceat(counts, catalog.starts[:-1])
-        file_rarity = _rarity(np.count_nonzero(file_counts), file_count)
-        of_files = file_rarity * file_counts / (file_counts + file_damping)
-        if in_path.any():
-            counts += (tuning.PATH_WORDS * in_path)[catalog.files]
-        places = np.flatnonzero(counts > 0)
-        counts = counts[places]
-        of_chunks = rarity(snapshot, term) * counts / (counts + chunk_damping[places])
-        for row, weights in enumerate([in_title, in_whole]):
-            if weight := weights.get(term):
-                chunks[row, places] += weight * of_chunks
-                files[row] += weight * of_files
+    def __init__(
+        self, snapshot: Searchable, rows: Sequence[Mapping[str, float]], is_major: Mask
+    ) -> None:
+        """`is_major` marks the files of the kinds that the question is about."""
+        catalog = self._catalog = snapshot.catalog
+        self._terms = list(dict.fromkeys(term for row in rows for term in row))
+        self.weights = np.array([[row.get(term, 0.0) for term in self._terms] for row in rows])
+        self._snapshot, self._is_major = snapshot, is_major
+        self.in_chunks, self.in_symbols = self._in_field(""), self._in_field(terms.SYMBOL)
+        self.in_names = self._in_field(terms.FILE_NAME).within(catalog.files)
+        self.in_files = self.in_chunks.within(catalog.files).plus(self.in_names, tuning.NAME_WORDS)
+        self.in_folders = self._in_field(terms.FOLDER).within(catalog.files)
+        self.chunk_rarities = rarity_of(self._holder_counts(self.in_chunks), len(catalog.ids))
 
-        name_rarity = _rarity(np.count_nonzero(in_name), file_count) / _rarity(1, file_count)
-        weight = in_title.get(term) or tuning.DETAIL_IN_FILE_NAME * in_whole[term]
-        name_weights += weight * name_rarity * in_name
-        name_hits += in_name
+    def _in_field(self, mark: str) -> Occurrences:
+        found = [self._snapshot.postings(mark + term) for term in self._terms]
+        return Occurrences(
+            np.arange(len(found)).repeat([len(each.chunks) for each in found]),
+            np.concatenate([_NOWHERE, *(each.chunks for each in found)]),
+            np.concatenate([np.zeros(0), *(each.counts for each in found)]),
+        )
 
-    chunk_words, file_words = (
-        _unit(_unit(title) + tuning.DETAILS * _unit(whole)) for title, whole in (chunks, files)
-    )
-    neighbours = np.log1p(np.add.reduceat(chunk_words**_NEIGHBOUR_POWER, catalog.starts[:-1]))
-    of_files = tuning.WHOLE_FILE * file_words + tuning.GOOD_NEIGHBOURS * _unit(neighbours)
-    name_shares = np.minimum(name_hits / np.maximum(catalog.name_words, 1), 1)
-    return Evidence(
-        np.where(chunk_words > 0, chunk_words + of_files[catalog.files], 0),
-        name_weights * name_shares / np.sqrt(max(len(query.terms), 1)),
-    )
+    def _holder_counts(self, found: Occurrences, counted: Mask | None = None) -> Scores:
+        weights = None if counted is None else counted[found.holders]
+        return np.bincount(found.terms, weights, len(self._terms)).astype(np.float64)
+
+    def file_rarities(self, found: Occurrences) -> Scores:
+        """Among the major files: a word that fills the tests may still single out one source."""
+        return rarity_of(self._holder_counts(found, self._is_major), self._is_major.sum())
+
+    def scores(
+        self, found: Occurrences, rarities: Scores, damping: Scores, factors: Scores | float = 1
+    ) -> Scores:
+        """BM25, with a column for each holder. `factors` are for the rows of `found`."""
+        worth = factors * found.counts / (found.counts + damping[found.holders])
+        rows = ((weights * rarities)[found.terms] * worth for weights in self.weights)
+        return np.array([np.bincount(found.holders, row, len(damping)) for row in rows], np.float64)
+
+    def of_chunks(self) -> Scores:
+        lengths = self._catalog.lengths
+        return self.scores(self.in_chunks, self.chunk_rarities, damping(lengths, *tuning.CHUNK))
+
+    def of_files(self) -> Scores:
+        of_files = damping(self._catalog.file_lengths, *tuning.FILE)
+        return self.scores(self.in_files, self.file_rarities(self.in_files), of_files)
+
+    def of_paths(self, found: Occurrences) -> Scores:
+        """For `in_names` or `in_folders`. A word that one file alone has there counts 1."""
+        rarities = relative_rarity(self._holder_counts(found, self._is_major), self._is_major.sum())
+        return self.scores(found, rarities, np.zeros(len(self._catalog.paths)))
+
+    def path_rarities(self, among: Mask) -> Scores:
+        """From 0 to 1: how few of those files have each term in their paths."""
+        counts = sum(self._holder_counts(each, among) for each in (self.in_names, self.in_folders))
+        return relative_rarity(np.minimum(counts, among.sum()), among.sum())
+
+    def name_shares(self) -> Scores:
+        """For each file, the share of its name's words that are among the terms."""
+        counts = np.bincount(self.in_names.holders, minlength=len(self._catalog.paths))
+        return np.minimum(counts / np.maximum(self._catalog.name_words, 1), 1)
+
+    def coverage(self, found: Occurrences, holders: int) -> Scores:
+        """The share of the first row's words that each holder has, by their rarity."""
+        worth = (self.weights[0] == 1) * self.file_rarities(self.in_files)
+        worth *= self._holder_counts(self.in_files) > 0
+        return np.bincount(found.holders, worth[found.terms], holders) / (float(worth.sum()) or 1)
 
 
 def rarity(snapshot: Searchable, term: str) -> float:
-    return _rarity(len(snapshot.postings(term).chunks), len(snapshot.catalog.ids))
+    return float(rarity_of(len(snapshot.postings(term).chunks), len(snapshot.catalog.ids)))
 
 
-def _counts(snapshot: Searchable, term: str) -> Scores:
-    counts = np.zeros(len(snapshot.catalog.ids))
-    body = snapshot.postings(term)
-    counts[body.chunks] = body.counts
-    counts[snapshot.postings(terms.SYMBOL + term).chunks] += tuning.SYMBOL_WORDS
-    return counts
+def rarity_of(holders: ArrayLike, total: ArrayLike) -> Scores:
+    rarities: Scores = np.log(np.add(total, 1) / np.add(holders, 0.5))
+    return rarities
 
 
-def _files_with(snapshot: Searchable, term: str) -> NDArray[np.bool_]:
-    found = np.zeros(len(snapshot.catalog.paths), np.bool_)
-    found[snapshot.catalog.files[snapshot.postings(term).chunks]] = True
-    return found
+def relative_rarity(holders: ArrayLike, total: ArrayLike) -> Scores:
+    """About 1 for a term that has one holder."""
+    return rarity_of(holders, total) / rarity_of(1, np.add(total, 1))
 
 
-def _rarity(holders: int | np.integer, total: int) -> float:
-    return float(np.log1p((total - holders + 0.5) / (holders + 0.5)))
-
-
-def _damping(lengths: NDArray[np.int32] | Scores, k1: float, b: float) -> Scores:
-    return k1 * (1 - b + b * lengths / float(lengths.mean()))
-
-
-def _unit(scores: Scores) -> Scores:
-    return scores / (float(scores.max()) or 1.0)
+def damping(lengths: NDArray[Any], k1: float, b: float) -> Scores:
+    dampings: Scores = k1 * (1 - b + b * lengths / float(lengths.mean()))
+    return dampings

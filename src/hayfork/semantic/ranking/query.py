@@ -60,6 +60,9 @@ _ROLE_WORDS = {
     Role.FORWARDER: "export reexport stub",
 }
 _ROLE_STEMS = {role: set(map(stem, words.split())) for role, words in _ROLE_WORDS.items()}
+_DECLARED = set(
+    map(stem, ["type", "enum", "interface", "struct", "trait", "constant", "definition"])
+)
 _WHOLE_TREE = set(map(stem, ["repo", "repository", "project", "codebase", "overview"]))
 _BROAD = _WHOLE_TREE.union(
     map(
@@ -120,6 +123,7 @@ class ParsedQuery:
     writing: Writing
     is_name: bool  # nothing but one name
     is_broad: bool  # about the tree as a whole
+    is_about_behaviour: bool  # not about a name, a declaration or the tree
     roles: frozenset[Role]  # the kinds of file that it asks for
 
     @property
@@ -164,6 +168,7 @@ def parse_query(typed: str) -> ParsedQuery:
         writing=writing_of(start),
         is_name=is_name,
         is_broad=is_broad,
+        is_about_behaviour=not (is_name or is_broad or (is_short and _DECLARED & set(terms))),
         roles=frozenset(roles | {Role.DOCUMENT} if is_broad else roles),
     )
 

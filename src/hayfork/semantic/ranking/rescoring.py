@@ -1,14 +1,13 @@
-"""What ranking needs of the models, and their second look at the best candidates."""
+"""The models' second look at the best candidates."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hayfork.semantic.ranking import lexical, tuning
-from hayfork.semantic.ranking.fusion import Pool, Ranking, above_lowest
+from hayfork.semantic.ranking.fusion import Places, Pool, Scores, above_lowest, relative
 from hayfork.semantic.ranking.query import ParsedQuery
+from hayfork.semantic.ranking.survey import Meaning
 from hayfork.semantic.store import terms
 from hayfork.semantic.store.snapshot import Searchable
 
@@ -16,19 +15,6 @@ from hayfork.semantic.store.snapshot import Searchable
 Reranker = Callable[[str, Sequence[str]], Sequence[float]]
 
 _RERANKED = 20
-
-
-class Meaning(Protocol):
-    """Cosines between one query and a tree's vectors: NaN wherever a vector is missing."""
-
-    def chunk_scores(self) -> NDArray[np.float32]:
-        """One for each of the catalog's chunks."""
-
-    def file_scores(self) -> NDArray[np.float32]:
-        """One for each of its files, against the file's document vector."""
-
-    def segment_scores(self, keys: NDArray[np.int64]) -> NDArray[np.float32]:
-        """A row for each key and a column for each of `ParsedQuery.spans`: the best segment's."""
 
 
 def add_late_interaction(
@@ -43,11 +29,12 @@ def add_late_interaction(
     np.fmax.at(in_files, pool.files, cosines)
     means = np.average((cosines + in_files[pool.files]) / 2, axis=1, weights=rarities)
     known = ~np.isnan(means)
-    votes = Ranking(above_lowest(means, known), pool.files).votes(
-        np.arange(len(means)), tuning.MARGIN
-    )
-    # A chunk that has no segments yet keeps about the same rank.
-    votes[~known] = np.minimum(pool.scores[~known], 1)
+    votes = _votes(means)
+    if known.any() and not known.all():  # a chunk that has no segments yet keeps about its rank
+        order = pool.scores[known].argsort()
+        votes[~known] = np.interp(
+            pool.scores[~known], pool.scores[known][order], np.sort(votes[known])
+        )
     pool.add(
         "late interaction",
         tuning.LATE_INTERACTION * votes,
@@ -55,13 +42,19 @@ def add_late_interaction(
     )
 
 
-def add_reranker(pool: Pool, snapshot: Searchable, query: ParsedQuery, reranker: Reranker) -> None:
-    spread = pool.scores * pool.repeat_factors(query)
-    best = np.argsort(-spread, kind="stable")[:_RERANKED]
+def add_reranker(
+    pool: Pool, order: Places, snapshot: Searchable, query: ParsedQuery, reranker: Reranker
+) -> None:
+    """`order` is that of the pool so far."""
+    best = order[:_RERANKED]
     chunks = snapshot.chunks(snapshot.catalog.ids[pool.places[best]])
     texts = [f"{chunk.path} {chunk.symbol}\n{chunk.text}" for chunk in chunks]
-    scores = np.full(len(spread), np.nan)
+    scores = np.full(len(order), np.nan)
     scores[best] = reranker(query.typed, texts)
-    ranking = Ranking(above_lowest(scores, np.isfinite(scores)), pool.files)
-    votes = ranking.votes(np.arange(len(scores)), tuning.MARGIN)
-    pool.add("reranker", tuning.RERANKER * votes, lambda index: f"score {scores[index]:.2f}")
+    pool.add("reranker", tuning.RERANKER * _votes(scores), lambda at: f"score {scores[at]:.2f}")
+
+
+def _votes(scores: Scores) -> Scores:
+    """From 0 to 1, whatever the scale of the scores."""
+    known = np.isfinite(scores)
+    return relative(above_lowest(scores, known), known)

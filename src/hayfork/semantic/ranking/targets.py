@@ -75,14 +75,16 @@ class References:
 
     traceback: Scores
     paths: Scores
+    framed: list[int]  # the likeliest chunk of each of a traceback's frames
     frames: dict[int, Frame]  # the first that points at each chunk, by the chunk's place
 
 
 def find_references(snapshot: Searchable, query: ParsedQuery) -> References:
     catalog = snapshot.catalog
     pointing: dict[int, Frame] = {}
+    framed: list[int] = []
 
-    def score(frames: tuple[Frame, ...], fading: float) -> Scores:
+    def score(frames: tuple[Frame, ...], fading: float, likeliest: list[int]) -> Scores:
         chunks, files, depth = np.zeros(len(catalog.ids)), np.zeros(len(catalog.paths)), 0
         for frame in frames:
             located = _locate(snapshot, frame)
@@ -94,6 +96,9 @@ def find_references(snapshot: Searchable, query: ParsedQuery) -> References:
                 if at_line is not None and (at_line in inside or not frame.function):
                     chunks[at_line] = max(chunks[at_line], weight)
                     pointing.setdefault(at_line, frame)
+                    likeliest.append(at_line)
+                else:
+                    likeliest += inside[:1]
                 for place in inside:
                     pointing.setdefault(place, frame)
             if located:  # frames of other projects do not count
@@ -101,7 +106,8 @@ def find_references(snapshot: Searchable, query: ParsedQuery) -> References:
         scores: Scores = tuning.POINTED_CHUNK * chunks
         return scores + (1 - tuning.POINTED_CHUNK) * files[catalog.files]
 
-    return References(score(query.frames, tuning.OUTER_FRAMES), score(query.files, 0), pointing)
+    traceback = score(query.frames, tuning.OUTER_FRAMES, framed)
+    return References(traceback, score(query.files, 0, []), framed, pointing)
 
 
 def _locate(snapshot: Searchable, frame: Frame) -> dict[int, tuple[float, list[int]]]:
@@ -130,7 +136,7 @@ def _files_named(catalog: ChunkCatalog, written: str) -> tuple[list[int], float]
     files = catalog.files_by_stem.get(terms.file_name(path).lower(), [])
     files = [file for file in files if _same_kind(catalog.paths[file], extension)]
     if extension and files:
-        best, shared = _longest_ending(catalog, files, _folders_and_name(path))
+        best, shared = longest_ending(catalog, files, _folders_and_name(path))
         is_whole = shared in (
             len(_folders_and_name(each)) for each in (path, catalog.paths[best[0]])
         )
@@ -138,7 +144,7 @@ def _files_named(catalog: ChunkCatalog, written: str) -> tuple[list[int], float]
     parts = re.split(r"[./]", path.lower())
     for end in range(len(parts), 1, -1):
         if files := catalog.files_by_stem.get(parts[end - 1], []):
-            best, shared = _longest_ending(catalog, files, parts[:end])
+            best, shared = longest_ending(catalog, files, parts[:end])
             if shared > 1:
                 return best, tuning.MODULE
     return [], 0.0
@@ -149,12 +155,13 @@ def _same_kind(path: str, extension: str) -> bool:
     return path.endswith(extension) or (extension == ".js" and path.endswith((".ts", ".tsx")))
 
 
+@functools.lru_cache(maxsize=5000)
 def _folders_and_name(path: str) -> list[str]:
     *folders, name = posixpath.splitext(path.lower())[0].split("/")
     return [*folders, name] if name == terms.file_name(path).lower() else folders
 
 
-def _longest_ending(
+def longest_ending(
     catalog: ChunkCatalog, files: list[int], parts: list[str]
 ) -> tuple[list[int], int]:
     def shared(file: int) -> int:

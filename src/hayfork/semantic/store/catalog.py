@@ -41,6 +41,7 @@ class ChunkCatalog:
     stored_ids: NDArray[np.int64]  # of all the chunks in the store, the retired ones too
     source: "ChunkCatalog | None" = None  # the whole store's, if this is a part of it
     known_postings: dict[str, Postings] = field(default_factory=dict)
+    known_imports: dict[int, set[int]] = field(default_factory=dict)
 
     @property
     def whole(self) -> "ChunkCatalog":

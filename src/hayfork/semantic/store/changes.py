@@ -29,6 +29,9 @@ SELECT CAST(
         id || ' ' || file || ' ' || start_line || ' ' || end_line || ' ' || kind || ' ' || symbol
         || ' ' || names || ' ' || text
     ) FROM chunks WHERE id >= first_chunk AND id < first_chunk + length(keys) / {KEY_BYTES}
+) AS BLOB), CAST((
+    SELECT hex(imports) || ' ' || hex(record) FROM structures
+    WHERE structures.first_chunk = files.first_chunk AND length(keys)
 ) AS BLOB) FROM files WHERE id = ?
 """
 # The tables in which FTS5 keeps `postings`, and the schema, which says how it splits terms.
@@ -65,6 +68,8 @@ class Transaction:
             "INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             [(number, file, *chunk) for number, chunk in enumerate(rows.chunks, first)],
         )
+        if rows.chunks:
+            database.execute("INSERT INTO structures VALUES (?, ?, ?)", [first, *rows.structure])
         checksum = file_checksum(database, file)
         database.execute("UPDATE files SET checksum = ? WHERE id = ?", [checksum, file])
         self._added.update(enumerate(rows.terms, first))
@@ -142,6 +147,7 @@ class Transaction:
             enumerate(terms_of(chunks)[0], first),
         )
         database.execute("DELETE FROM chunks WHERE id BETWEEN ? AND ?", span)
+        database.execute("DELETE FROM structures WHERE first_chunk = ?", [first])
         self._has_changed_chunks = True
 
     def _require_intact(self, file: int, checksum: object) -> None:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from hayfork.semantic.chunking.records import Chunk
 from hayfork.semantic.store.catalog import ChunkCatalog, Postings
-from hayfork.semantic.store.snapshot import ChunkSnapshot
+from hayfork.semantic.store.snapshot import ChunkSnapshot, Column
 from hayfork.semantic.store.terms import FOLDER, path_terms
 
 
@@ -70,6 +70,12 @@ class JoinedSnapshot:
         tree = _holder(self._first_files, file)
         place = self._snapshots[tree].place_of_line(file - int(self._first_files[tree]), line)
         return None if place is None else place + int(self._first_chunks[tree])
+
+    def structures(self, column: Column, files: NDArray[np.intp]) -> list[bytes]:
+        """`files` is rising."""
+        parts = np.split(files, files.searchsorted(self._first_files[1:-1]))
+        each = zip(self._snapshots, parts, self._first_files, strict=False)
+        return [one for tree, own, first in each for one in tree.structures(column, own - first)]
 
     def _postings_in(self, tree: int, term: str) -> Postings:
         if term in self._folder_terms[tree]:

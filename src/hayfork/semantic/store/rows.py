@@ -10,6 +10,7 @@ from hayfork.semantic.chunking.passages import passage_key
 from hayfork.semantic.chunking.records import Chunk, ChunkSymbol
 from hayfork.semantic.roles import role_of
 from hayfork.semantic.store.schema import StoreDamagedError
+from hayfork.semantic.store.structure import list_imports, pack_structure
 from hayfork.semantic.store.terms import PART, chunk_terms, file_name, path_terms
 from hayfork.syntax.languages import language_of
 from hayfork.syntax.notebooks import is_notebook, read_notebook
@@ -36,6 +37,7 @@ class Rows(NamedTuple):
     lengths: bytes
     chunks: list[ChunkRow]
     terms: list[str]
+    structure: tuple[bytes, bytes]
 
 
 def rows_of(reading: FileText) -> Rows:
@@ -54,6 +56,7 @@ def rows_of(reading: FileText) -> Rows:
         struct.pack(f"<{len(chunks)}i", *lengths),
         list(map(_row_of, chunks)),
         terms,
+        (list_imports(text), pack_structure(chunks)),
     )
 
 

@@ -10,6 +10,7 @@
   figure of each, little-endian, so that a catalog reads this table alone. A path has at most
   one current version. The others have in `retired` the time when they stopped being so.
 - `chunks`: text and metadata. `names` is JSON: a `Chunk`'s `defines`, `types` and `symbols`.
+- `structures`: for each file that has chunks, its imports and its record; see `structure`.
 - `postings`: FTS5 over each chunk's terms, under the chunk's id; see `terms`. It keeps no copy of
   them, so they are worked out again from the chunk when it is deleted.
 """
@@ -33,7 +34,8 @@ FILE_NAME = "chunks.sqlite"
 # 5: definitions as navigation finds them; more languages and encodings.
 # 6: a chunk's names are JSON; no mark for undecoded bytes; test blocks in more languages.
 # 7: no HTTP archives, and no .NET settings with credentials.
-FORMAT_VERSION = 7
+# 8: structures.
+FORMAT_VERSION = 8
 FORMAT = f"hayfork chunks {FORMAT_VERSION}, passages {PASSAGE_VERSION}, {TERMS_VERSION}"
 SCHEMA = f"""
 CREATE TABLE meta (name TEXT PRIMARY KEY, value NOT NULL) WITHOUT ROWID;
@@ -48,6 +50,9 @@ CREATE TABLE chunks (
     id INTEGER PRIMARY KEY AUTOINCREMENT, file INTEGER NOT NULL,
     start_line INTEGER NOT NULL, end_line INTEGER NOT NULL, kind TEXT NOT NULL,
     symbol TEXT NOT NULL, names BLOB NOT NULL, text TEXT NOT NULL
+);
+CREATE TABLE structures (
+    first_chunk INTEGER PRIMARY KEY, imports BLOB NOT NULL, record BLOB NOT NULL
 );
 CREATE VIRTUAL TABLE postings USING fts5(
     terms, tokenize = "ascii tokenchars '{MARKS}'", columnsize = 0, content = ''

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from hayfork.semantic.store.catalog import ChunkCatalog, Postings, load_catalog
 from hayfork.semantic.store.rows import CHUNK_COLUMNS, chunk_of
 from hayfork.semantic.store.schema import ChunkDatabase, StoreDamagedError
 
+Column = Literal["imports", "record"]
 _MAX_REMEMBERED_TERMS = 5000  # a bug report looks up some 400
 _NOWHERE = Postings(np.zeros(0, np.intp), np.zeros(0, np.intp))
 
@@ -26,6 +27,8 @@ class Searchable(Protocol):
     def chunks(self, ids: NDArray[np.int64]) -> list[Chunk]: ...
 
     def place_of_line(self, file: int, line: int) -> int | None: ...
+
+    def structures(self, column: Column, files: NDArray[np.intp]) -> list[bytes]: ...
 
 
 class ChunkSnapshot(ChunkDatabase):
@@ -83,6 +86,15 @@ class ChunkSnapshot(ChunkDatabase):
                 [first, first + stop - start, line],
             ).fetchone()
         return None if found is None else int(start + found - first)
+
+    def structures(self, column: Column, files: NDArray[np.intp]) -> list[bytes]:
+        query = f"SELECT CAST({column} AS BLOB) FROM structures WHERE first_chunk = ?"
+        firsts = self.catalog.ids[self.catalog.starts[files]].tolist()
+        with self.transaction() as database:
+            found = [row[0] for first in firsts for row in database.execute(query, [first])]
+            if len(found) != len(firsts) or None in found:
+                raise StoreDamagedError("a file lacks its structure")
+        return found
 
     def reasons(self) -> dict[str, str]:
         """Why files are left out for their size or text."""
