@@ -87,11 +87,10 @@ class Scorer:
     def repeats(self) -> Scores:
         """What a file's further places lose, so that one file does not take every place."""
         scores, kept, is_first = self.pool.scores, self._kept, self.better_in_file() == 0
-        worth, first_files = tuning.FURTHER_PLACE, tuning.FIRST_FILES
-        if self._is_report:
-            worth, first_files = tuning.REPORT_FURTHER_PLACE, tuning.REPORT_FIRST_FILES
+        first_files = tuning.REPORT_FIRST_FILES if self._is_report else tuning.FIRST_FILES
         is_seen: Mask = ranks_within(self._functions[kept], scores) > 0
-        odds = np.log(worth * np.where(is_seen, tuning.SAME_FUNCTION, 1)) + self._sureness[kept]
+        worth = tuning.FURTHER_PLACE * np.where(is_seen, tuning.SAME_FUNCTION, 1)
+        odds = np.log(worth) + self._sureness[kept]
         firsts = np.sort(scores[is_first])[::-1]
         highest = firsts[first_files] if len(firsts) > first_files else firsts[-1] - _SLIGHT
         over = np.maximum(scores + odds - highest, 0)

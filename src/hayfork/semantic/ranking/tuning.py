@@ -18,6 +18,7 @@ POINTER = 0.4  # a name, frame, path or quote, where words and meaning together 
 LATE_INTERACTION, RERANKER = 4.0, 1.0
 
 # What a file's further place is worth, beside another file that is as likely to be the answer.
+# At 1, more reports get their function among ten results, and fewer get all their files.
 FURTHER_PLACE = 0.3
 FIRST_FILES = 3  # so many files come before any further place
 SAME_FUNCTION = 0.1  # what a further place keeps if a better one is in its function
@@ -28,7 +29,7 @@ MODEL_CHARS = 600  # of its title and prose, which is all that a model reads
 IN_TITLE, IN_CODE = 2.0, 0.5
 FADING_CHARS = 2000  # a line after this many characters counts half
 QUERY_K1 = 2.0  # a term with this count has half the weight of the title's
-REPORT_FURTHER_PLACE, REPORT_FIRST_FILES = 0.4, 5
+REPORT_FIRST_FILES = 5  # a fix often spans files
 REPORT_SEMANTIC_SHARE = 0.3  # a model reads only its start
 NAME_IN_PROSE, NAME_IN_CODE = 0.5, 0.3  # where a name in the title has 1
 OUTER_FRAMES = 0.5  # added to a frame's divisor for each frame of this tree inside it
