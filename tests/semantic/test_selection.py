@@ -21,6 +21,7 @@ from hayfork.system.errors import HayforkError
 from hayfork.system.settings import load_settings
 from hayfork.system.shells import find_program
 from hayfork.workspace.location import TreeLocation
+from hayfork.workspace.secrets import has_secret_name
 from hayfork.workspace.tracked import TrackedHiddenFiles
 
 CODE = "def stack(): pass\n"
@@ -288,3 +289,50 @@ def test_roles(role, paths):
 )
 def test_a_file_with_an_unknown_extension_is_judged_by_its_text(text, role):
     assert role_of("lib/a.xyz", language_of("lib/a.xyz", text), text, []) == role
+
+
+STATE = ("sso/a.json", "hosts.yml", "sessions/a.jsonl", "output.txt", "state")
+
+
+@pytest.mark.parametrize("folder", [".tool", ".config/tool", "third_party/.tool"])
+@pytest.mark.parametrize("place", ["repository", "ignored", "plain"])
+def test_naming_a_hidden_folder_admits_only_code_and_documents(space, tmp_path, folder, place):
+    root = tmp_path / "plain" if place == "plain" else space.root
+    write_project(space, {"own.py": CODE, ".gitignore": f"{folder}/" * (place == "ignored")})
+    for name in (*STATE, "a.py", "a.md", "a.sh", ".state"):
+        (root / folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / folder / name).write_text(CODE)
+    answer = hayfork.ask("stack", root / folder, profile="lexical")
+    assert sorted(Path(hit.path).name for hit in answer.hits) == ["a.md", "a.py", "a.sh"]
+    assert any(f"{len(STATE)} hidden data file(s)" in note for note in answer.notes)
+    for name in ("sso", "sso/a.json", ".state"):
+        assert not hayfork.ask("stack", root / folder / name, profile="lexical").hits
+
+
+def test_the_tool_shows_no_state_from_a_named_hidden_path(space):
+    paths = (".aws/sso/cache/a.json", ".tool/a.json", ".bash_history", ".lesshst")
+    write_project(space, dict.fromkeys(paths, '{"stack": "hunter2"}\n') | {"own.py": CODE})
+    with RawClient(space.root) as client:
+        for path in (".aws", ".tool", *paths):
+            assert "hunter2" not in client.call("ask", query="stack", path=path)
+
+
+def test_a_named_dependency_keeps_its_data_files(space):
+    write_project(space, {"own.py": CODE, f".venv/{PACKAGES}/hay/a.yaml": "stack: 1\n"})
+    assert hayfork.ask("stack", space.root / ".venv", profile="lexical").hits
+
+
+@pytest.mark.parametrize(
+    "path",
+    """.aws/sso/cache/a.json .azure/msal_token_cache.json .config/gcloud/access_tokens.db
+    .config/gcloud/legacy_credentials/me/adc.json .zsh_history .local/share/fish/fish_history
+    .claude/shell-snapshots/a.sh""".split(),  # noqa: SIM905
+)
+def test_token_caches_and_shell_histories_are_secret(path):
+    assert has_secret_name(f"/home/me/{path}")
+
+
+def test_a_named_file_that_is_ignored_is_refused_with_the_reason(space):
+    write_project(space, {"own.py": CODE, "local.py": CODE, ".gitignore": "local.py\n"})
+    with pytest.raises(HayforkError, match="an ignore rule"):
+        hayfork.ask("stack", space.root / "local.py", profile="lexical")

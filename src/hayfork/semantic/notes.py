@@ -13,6 +13,7 @@ from hayfork.semantic.indexing.view import JoinedView, View
 from hayfork.semantic.question import Hit, Question
 from hayfork.semantic.ranking.filters import allowed_files, path_filter
 from hayfork.semantic.ranking.query import ParsedQuery
+from hayfork.semantic.selection import NOT_SOURCE
 from hayfork.semantic.store import terms
 from hayfork.semantic.store.snapshot import Searchable
 from hayfork.workspace.location import within
@@ -35,6 +36,13 @@ def notes_on_files(
 ) -> list[str]:
     notes = [f"some files may be missing: {view.trouble}"] if view.trouble else []
     is_in_scope, catalog = within(*question.paths), view.snapshot.catalog
+    if any("/." in (root / path).as_posix() for path in question.paths or ("",)):
+        state = [p for p, why in view.left_out().items() if why == NOT_SOURCE and is_in_scope(p)]
+        if state:
+            notes.append(
+                f"{len(state)} hidden data file(s), such as {state[0]}, were not searched, "
+                f"since they may hold a tool's credentials or state; {_SEE_LIST}"
+            )
     if unread := sum(map(is_in_scope, view.unread)):
         return [
             *notes,

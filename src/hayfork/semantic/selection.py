@@ -23,7 +23,7 @@ from hayfork.workspace.roles import (
     vendored_by_name,
 )
 from hayfork.workspace.roots import tree_root
-from hayfork.workspace.secrets import has_secret_name, is_template
+from hayfork.workspace.secrets import has_secret_name, is_source, is_template
 
 MAX_CODE_BYTES = 2 << 20
 # Data files this large are fixtures and dumps, and would take most of the time to embed.
@@ -37,6 +37,7 @@ _PROJECT_FOLDERS = frozenset(
     """.buildkite .ci .circleci .devcontainer .forgejo .gitea .githooks .github .gitlab .husky
     .pnpm .storybook .vitepress .vuepress .woodpecker""".split()  # noqa: SIM905
 )
+NOT_SOURCE = "hidden: it is neither code nor a document, and may be a tool's credentials or state"
 _TOO_LARGE = "too large: over {:,} KB"
 
 
@@ -83,6 +84,9 @@ class Selector:
         self._exclude += [_matcher(rules.inner)] if rules.inner else []
         self._root = str(root).removesuffix("/")
         self._slashed_root = slashed(self._root)
+        # A hidden folder may be the root or above it, as for `~/.config/gh`.
+        top = tree_root(str(root)) or root.anchor
+        self._from_top = "".join(f"{name}/" for name in root.relative_to(top).parts)
         self._withheld = [Exclusion(each, (str(root), *rules.folders)) for each in rules.withhold]
         self.includes = _matcher(rules.include, rules.prefix)
 
@@ -102,7 +106,8 @@ class Selector:
             return "secret: its name suggests a key or password"
         named = next((each for each, has in self._named if has(path)), None)
         rest = path.removeprefix(named or "").removeprefix("/")
-        reason = _judge_hidden(rest, path in self.tracked)
+        reason = _judge_dotfile(path) or _judge_hidden(rest, path in self.tracked)
+        reason = reason or _judge_state(self._from_top + path, path in self.tracked)
         if named not in self._dependencies:
             reason = reason or vendored_by_name(rest) or self._judge_marked(path)
         reason = reason or generated_by_name(rest)
@@ -168,12 +173,30 @@ def holds_dependencies(folder: Path) -> bool:
     return is_named_so or any(os.path.exists(each / "pyvenv.cfg") for each in below)
 
 
+def _judge_dotfile(path: str) -> str:
+    name = path.rpartition("/")[2]
+    is_state = name.startswith(".") and not (language_of(name) or _is_env_template(name))
+    return f"hidden: {name} starts with a dot" if is_state else ""
+
+
 def _judge_hidden(path: str, is_tracked: bool) -> str:
-    hidden, name = _HIDDEN.findall(path), path.rpartition("/")[2]
-    if name.startswith(".env") and is_template(name):
-        hidden.pop()
-    elif name.startswith(".") and not language_of(name):  # some tool's state
-        return f"hidden: {name} starts with a dot"
-    if is_tracked or _PROJECT_FOLDERS.issuperset(hidden):
+    if is_tracked or not (hidden := _hidden_parts(path)):
         return ""
-    return f"hidden: {hidden[0]} starts with a dot, and Git does not track it"
+    return f"hidden: {hidden[0][1]} starts with a dot, and Git does not track it"
+
+
+def _judge_state(path: str, is_tracked: bool) -> str:
+    """Tools keep tokens and histories in hidden folders, under more names than can be listed."""
+    if is_tracked or not (hidden := _hidden_parts(path)):
+        return ""
+    is_readable = is_source(path) or language_of(path) == "bash" or is_notebook(path)
+    return "" if is_readable or is_dependency(path[hidden[-1].start(1) :]) else NOT_SOURCE
+
+
+def _hidden_parts(path: str) -> list[re.Match[str]]:
+    parts = [each for each in _HIDDEN.finditer(path) if each[1] not in _PROJECT_FOLDERS]
+    return parts[:-1] if _is_env_template(path.rpartition("/")[2]) else parts
+
+
+def _is_env_template(name: str) -> bool:
+    return name.startswith(".env") and is_template(name)

@@ -28,6 +28,9 @@ _NAME = re.compile(
     rf"|\.?secrets/(?:[^/]*{_DATA}|(?-i:[a-z][\w-]*))|secret{_DATA}|[^/]*_accessKeys\.csv"
     r"|(?:\.[^/]*/|\.)(?:(?:[^/]*[._-])?(?:secret|password|token|key)s?(?:\.txt)?|mcp[\w-]*\.json)"
     r"|\.(?:ssh|gnupg)/.*|\.(?:aws|kube|docker)/config(?:\.json)?|\.claude/settings\.local\.json"
+    r"|\.aws/(?:sso|cli|login)/cache/.*|\.azure/(?:accessTokens|msal_\w+|service_principal\w*)\.\w+"
+    r"|gcloud/(?:legacy_credentials/.*|(?:access_tokens|credentials)\.db)"
+    r"|\.[\w-]+_history|\.z?history|\.histfile|fish_history|\.\w+/shell[-_]snapshots/[^/]*"
     rf"){_COPY}*\Z",
     re.IGNORECASE,
 )
