@@ -336,3 +336,32 @@ def test_a_named_file_that_is_ignored_is_refused_with_the_reason(space):
     write_project(space, {"own.py": CODE, "local.py": CODE, ".gitignore": "local.py\n"})
     with pytest.raises(HayforkError, match="an ignore rule"):
         hayfork.ask("stack", space.root / "local.py", profile="lexical")
+
+
+@pytest.mark.parametrize("is_repository", [False, True])
+@pytest.mark.parametrize(
+    ("folder", "others"),
+    [
+        ("third_party/app", ["node_modules/x/a.js"]),
+        ("app", ["pyvenv.cfg", f"{PACKAGES}/hay/a.py"]),
+    ],
+)
+def test_a_project_is_not_taken_for_dependencies(space, tmp_path, folder, others, is_repository):
+    write_project(space, {"top.py": CODE})
+    project = (space.root if is_repository else tmp_path / "plain") / folder
+    for name in ("own.py", *others):
+        (project / name).parent.mkdir(parents=True, exist_ok=True)
+        (project / name).write_text(CODE)
+    hits = hayfork.ask("stack", project, profile="lexical").hits
+    assert [Path(hit.path).name for hit in hits] == ["own.py"]
+
+
+@pytest.mark.parametrize(
+    "mark", ["modules.txt", "composer/installed.json", "x/LICENSE.txt", "x/.cargo-checksum.json"]
+)
+def test_an_ignored_file_marks_a_folder_as_vendored(space, mark):
+    files = {"own.py": CODE, "vendor/x/y/a.py": CODE, f"vendor/{mark}": ""}
+    write_project(space, files | {".gitignore": "*.txt\n*.json\n"})
+    for path, found in ((".", "own.py"), ("vendor/x/y", "vendor/x/y/a.py")):
+        hits = hayfork.ask("stack", space.root / path, profile="lexical").hits
+        assert [hit.path for hit in hits] == [found]

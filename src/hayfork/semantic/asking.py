@@ -25,6 +25,7 @@ from hayfork.system.settings import Settings
 from hayfork.system.users import allow_open_files
 from hayfork.workspace.location import TreeLocation
 from hayfork.workspace.ripgrep import lists_nothing
+from hayfork.workspace.roles import may_be_vendored
 from hayfork.workspace.roots import tree_root
 
 SearcherOf = Callable[[Part], contextlib.AbstractContextManager[SemanticSearcher]]
@@ -41,8 +42,11 @@ def walker(part: Part, kind: type[WalkingFeed] = WalkingFeed) -> WalkingFeed:
     root, ripgrep = part.tree.root, programs.ripgrep_for_scan()
     # Git's rules are not about the inside of a dependency, where `dist/` or a virtual environment's
     # `*` would hide the code. Nor do they hold in a named folder that they cover entirely.
-    is_inside = tree_root(str(root)) not in (None, str(root))
-    is_exempt = holds_dependencies(root) or (is_inside and lists_nothing(ripgrep, root))
+    top = Path(tree_root(str(root)) or root)
+    is_inside = top != root
+    is_exempt = holds_dependencies(root) or (
+        is_inside and (may_be_vendored(part.prefix(top)) or lists_nothing(ripgrep, root))
+    )
     return kind(root, ripgrep, pruned, ("--no-ignore-vcs",) if is_exempt else ())
 
 

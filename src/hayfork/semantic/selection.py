@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from pathlib import Path
@@ -16,6 +16,8 @@ from hayfork.workspace.exclusion import Exclusion
 from hayfork.workspace.globs import Globs
 from hayfork.workspace.location import within
 from hayfork.workspace.roles import (
+    COMPOSER_MARK,
+    folder_marked_vendored,
     generated_by_name,
     is_dependency,
     may_be_vendored,
@@ -36,6 +38,10 @@ _HIDDEN = re.compile(r"(?:^|/)(\.[^/]*)")
 _PROJECT_FOLDERS = frozenset(
     """.buildkite .ci .circleci .devcontainer .forgejo .gitea .githooks .github .gitlab .husky
     .pnpm .storybook .vitepress .vuepress .woodpecker""".split()  # noqa: SIM905
+)
+_ENVIRONMENT_NAMES = frozenset(
+    """bin/ cachedir.tag etc/ include/ lib/ lib64/ man/ pyvenv.cfg scripts/
+    share/""".split()  # noqa: SIM905
 )
 NOT_SOURCE = "hidden: it is neither code nor a document, and may be a tool's credentials or state"
 _TOO_LARGE = "too large: over {:,} KB"
@@ -109,14 +115,14 @@ class Selector:
         reason = _judge_dotfile(path) or _judge_hidden(rest, path in self.tracked)
         reason = reason or _judge_state(self._from_top + path, path in self.tracked)
         if named not in self._dependencies:
-            reason = reason or vendored_by_name(rest) or self._judge_marked(path)
+            reason = reason or vendored_by_name(rest) or self._judge_marked(path, named or "")
         reason = reason or generated_by_name(rest)
         return "" if reason and self.includes(path) else reason
 
-    def _judge_marked(self, path: str) -> str:
+    def _judge_marked(self, path: str, named: str) -> str:
         if self.vendored:
-            for folder in accumulate(f"{name}/" for name in path.split("/")[:-1]):
-                if folder in self.vendored:
+            for folder in _above(path):
+                if folder in self.vendored and not f"{named}/".startswith(folder):
                     return f"vendored: {folder} has its own licence, or a package manager's files"
         return ""
 
@@ -165,12 +171,55 @@ def may_be_left_out(path: str) -> bool:
 
 
 def holds_dependencies(folder: Path) -> bool:
-    """Whether it is for other projects' code, or lies in such a folder of the same repository."""
-    top = Path(tree_root(str(folder)) or folder.anchor)
-    below = (each for each in (folder, *folder.parents) if top in each.parents)
-    path = folder.relative_to(top).as_posix()
-    is_named_so = is_dependency(path) or may_be_vendored(f"{path}/")
-    return is_named_so or any(os.path.exists(each / "pyvenv.cfg") for each in below)
+    """Whether it is for other projects' code, or lies among installed packages.
+
+    The names above it count only up to the top of its repository, and not at all without one.
+    """
+    repository = tree_root(str(folder))
+    path = folder.relative_to(repository).as_posix() if repository else folder.name
+    if is_dependency(path) or may_be_vendored(f"{path.rpartition('/')[2]}/"):
+        return True
+    top = Path(repository or folder.anchor)
+    return any(_is_environment(each) for each in (folder, *folder.parents) if top in each.parents)
+
+
+def _is_environment(folder: Path) -> bool:
+    """Not a project in which `python -m venv .` was run."""
+    names = _names_in(folder) if os.path.exists(folder / "pyvenv.cfg") else []
+    shown = {name.lower() for name in names if not name.startswith(".")}
+    return bool(shown) and shown <= _ENVIRONMENT_NAMES
+
+
+def vendor_folders(paths: Iterable[str]) -> list[str]:
+    """The folders of these files that may be vendored, in order, each with a final slash."""
+    holders = filter(may_be_vendored, {path[: path.rfind("/") + 1] for path in paths})
+    return sorted(filter(may_be_vendored, {each for path in holders for each in _above(path)}))
+
+
+def marked_vendored(root: Path, folders: Iterable[str]) -> frozenset[str]:
+    """The outermost of `vendor_folders` that are other projects'. A mark may be an ignored file."""
+    marked: list[str] = []
+    for folder in folders:
+        if not (marked and folder.startswith(marked[-1])):
+            names = _names_in(root / folder)
+            if os.path.exists(root / folder / COMPOSER_MARK):
+                names.append(COMPOSER_MARK)
+            if any(folder_marked_vendored(folder + name) == folder for name in names):
+                marked.append(folder)
+    return frozenset(marked)
+
+
+def _above(path: str) -> Iterable[str]:
+    return accumulate(f"{name}/" for name in path.split("/")[:-1])
+
+
+def _names_in(folder: Path) -> list[str]:
+    """Of its files, and of its folders with a final slash."""
+    try:
+        with os.scandir(folder) as entries:
+            return [f"{each.name}/" if each.is_dir() else each.name for each in entries]
+    except OSError:
+        return []
 
 
 def _judge_dotfile(path: str) -> str:

@@ -8,7 +8,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hayfork.semantic.question import NoFilesError, Question
-from hayfork.semantic.selection import Rules, Selector, holds_dependencies, may_be_left_out
+from hayfork.semantic.selection import (
+    Rules,
+    Selector,
+    holds_dependencies,
+    marked_vendored,
+    may_be_left_out,
+    vendor_folders,
+)
 from hayfork.system import make_private_folder, programs
 from hayfork.system.errors import HayforkError
 from hayfork.system.settings import Settings
@@ -23,7 +30,6 @@ from hayfork.workspace.location import (
     within,
 )
 from hayfork.workspace.ripgrep import list_files
-from hayfork.workspace.roles import folder_marked_vendored
 from hayfork.workspace.roots import REPOSITORY_NAMES, tree_root
 
 _DIVIDED_FORMAT = b"1"
@@ -219,7 +225,7 @@ def _repositories_in(root: Path, rules: Rules) -> tuple[list[Path], list[str]]:
         return folder and outer
 
     paths = os.fsdecode(list_files(programs.ripgrep_for_scan(), root)[0]).split("\0")[:-1]
-    vendored = frozenset(filter(None, map(folder_marked_vendored, paths)))
+    vendored = marked_vendored(root, vendor_folders(paths))
     selector, found = Selector(root, rules, vendored=vendored), set[str]()
     holders = {path: around(path.rpartition("/")[0]) for path in paths}
     for path, holder in holders.items():

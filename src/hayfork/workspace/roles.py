@@ -28,10 +28,11 @@ _VENDORED_FOLDER = re.compile(
 # A project may also give these names to its own code about its vendors and third parties.
 _VENDOR = r"(?:^|/)(?:vendor|(?:third|3rd)[-_]?party)/"
 _VENDOR_FOLDER = re.compile(_VENDOR, re.IGNORECASE)
+COMPOSER_MARK = "composer/installed.json"
 # What Go, Composer and Python's `vendoring` write there; or another project's own papers. A licence
 # in the folder itself may be that of a workspace's package with the name.
 _VENDORING_MARK = re.compile(
-    rf"(.*?{_VENDOR})(?:modules\.txt|vendor\.txt|composer/installed\.json|(.+/)"
+    rf"(.*?{_VENDOR})(?:modules\.txt|vendor\.txt|{re.escape(COMPOSER_MARK)}|(.+/)"
     r"(?:(?:(?:mit-|un)?licen[cs]e|copying)(?-i:[-.][A-Z\d]+)*(?:\.md|\.txt|\.rst)?"
     r"|\.cargo-checksum\.json))\Z",
     re.IGNORECASE,

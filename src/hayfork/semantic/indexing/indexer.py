@@ -22,7 +22,7 @@ from hayfork.semantic.indexing.view import View, WantedFiles
 from hayfork.semantic.indexing.workers import ChunkWorkers
 from hayfork.semantic.purging import purge_old_indexes
 from hayfork.semantic.question import NoFilesError
-from hayfork.semantic.selection import Rules, Selector
+from hayfork.semantic.selection import Rules, Selector, marked_vendored, vendor_folders
 from hayfork.semantic.store.catalog import ChunkCatalog
 from hayfork.semantic.store.schema import StoreDamagedError
 from hayfork.semantic.store.snapshot import ChunkSnapshot
@@ -30,7 +30,6 @@ from hayfork.semantic.store.writer import ChunkStore, look_at
 from hayfork.system.errors import HayforkError, IndexBusyError, unwritable
 from hayfork.system.storage import FolderLock, publish
 from hayfork.workspace.location import ROOT_NAME, TreeLocation, within
-from hayfork.workspace.roles import folder_marked_vendored
 from hayfork.workspace.roots import sibling_worktrees
 from hayfork.workspace.tracked import TrackedHiddenFiles
 
@@ -80,7 +79,7 @@ class Indexer:
         self._catalog: ChunkCatalog | None = None
         self._news: News | None = None
         self._listed: frozenset[str] = frozenset()
-        self._vendoring_marks: set[str] = set()  # among the listed files
+        self._vendor_folders: list[str] = []
         self._vendored: frozenset[str] = frozenset()
         self._unlisted: set[str] = set()  # and perhaps still stored
         self._wanted: dict[Rules, WantedFiles] = {}  # the latest comes last
@@ -176,10 +175,9 @@ class Indexer:
             listed = frozenset(path for path in news.listed if not self._own.match(path))
             if listed != self._listed:
                 self._unlisted = (self._unlisted | self._listed) - listed
-                self._vendoring_marks &= listed
-                self._vendoring_marks.update(filter(folder_marked_vendored, listed - self._listed))
-                self._vendored = frozenset(map(folder_marked_vendored, self._vendoring_marks))
-                self._listed = listed
+                self._listed, self._vendor_folders = listed, vendor_folders(listed)
+        # The feed says nothing of a mark that is ignored.
+        self._vendored = marked_vendored(self.location.root, self._vendor_folders)
         self._news = news
         for wanted in self._wanted.values():
             wanted.suspect(news.suspects)
