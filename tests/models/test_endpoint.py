@@ -40,7 +40,7 @@ from hayfork.models.interface import (
 )
 from hayfork.models.runtimes.onnx import OnnxEmbedder
 from hayfork.models.services.embedder import EndpointEmbedder
-from hayfork.models.services.remote import public_url
+from hayfork.models.services.remote import Remote, public_url
 from hayfork.models.services.reranker import EndpointReranker
 from hayfork.system.settings import Settings
 
@@ -613,3 +613,11 @@ def test_address_that_is_no_url_is_refused(written):
 def test_the_key_goes_to_no_other_host_than_its_own(endpoint, key):
     settings = Settings(512, endpoint=endpoint, rerank_endpoint="https://a.test:9", api_key="k")
     assert Choice.of("reranker", settings).api_key == key
+
+
+@pytest.mark.parametrize("part", ["a%2Fb", "a%3Fb", "a%23b", "a%2541"])
+def test_escapes_in_an_endpoints_path_are_sent_as_written(service, part):
+    service.routes[f"/{part}/v1/embeddings"] = lambda body: {}
+    remote = Remote(Choice("embedder", "stand-in", f"{service.url}/{part}/v1", "", 60))
+    assert remote.url == f"{service.url}/{part}"
+    assert remote.post(remote.routes[0], {}) == {}

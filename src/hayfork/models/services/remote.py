@@ -66,10 +66,15 @@ def _parsed(endpoint: str) -> tuple[httpx2.URL, str, str]:
     if url.scheme not in ("http", "https") or not url.host:
         # Not shown, since it may hold a password.
         raise ModelUnavailableError("the endpoint must be a URL such as http://localhost:8080")
-    path = url.path.rstrip("/")
+    path = _escaped_path(url)
     ending = _ROUTE.search(path)
     assert ending
     return url.copy_with(path=path[: ending.start()] or "/"), ending[1] or "", ending[2] or ""
+
+
+def _escaped_path(url: httpx2.URL) -> str:
+    """With no final slash. `url.path` is decoded, which would turn `%2F` into a separator."""
+    return url.raw_path.decode().partition("?")[0].rstrip("/")
 
 
 def public_url(endpoint: str) -> str:
@@ -163,7 +168,7 @@ class Remote:
 
     def _call(self, method: str, route: str, body: object = None, retry_errors: bool = True) -> Any:
         where = self.url + route
-        url = self._base.copy_with(path=self._base.path.rstrip("/") + route)
+        url = self._base.copy_with(path=_escaped_path(self._base) + route)
         deadline = time.monotonic() + self._choice.timeout_seconds
         for attempt in range(_ATTEMPTS):
             pause = _FIRST_PAUSE_SECONDS * 2**attempt
