@@ -351,7 +351,7 @@ def test_a_project_is_not_taken_for_dependencies(space, tmp_path, folder, others
     project = (space.root if is_repository else tmp_path / "plain") / folder
     for name in ("own.py", *others):
         (project / name).parent.mkdir(parents=True, exist_ok=True)
-        (project / name).write_text(CODE)
+        (project / name).write_text("" if name == "pyvenv.cfg" else CODE)
     hits = hayfork.ask("stack", project, profile="lexical").hits
     assert [Path(hit.path).name for hit in hits] == ["own.py"]
 
