@@ -305,3 +305,29 @@ def test_exclusion_is_read_as_the_agents_tools_read_it(project):
         (f"{project.root.parent}/", set()),
     ):
         assert set(found("total price", project.root, content_exclude=[rule])) == left, rule
+
+
+@pytest.mark.parametrize("ignored", ["", "private/"])
+def test_globs_start_from_the_working_folder_though_the_named_one_is_ignored(space, ignored):
+    files = dict.fromkeys(
+        ["src/own.py", "private/a.py", "private/cust/b.py"], "def stack(): pass\n"
+    )
+    write_project(space, files | {".gitignore": ignored})
+
+    def found(glob, path="private", cwd="."):
+        answer = ask(space, "--lexical", "stack", path, "-g", glob, cwd=cwd)
+        return sorted(each.rpartition("/")[2] for each in answer["paths"])
+
+    assert found("!private/cust/**") == found("!*/cust/") == ["a.py"]
+    assert found("private/cust/**") == found("**/private/c*/*") == ["b.py"]
+    assert found("!cust/**") == found("!private") == ["a.py", "b.py"]
+    assert found("!cust/**", "../private", "src") == ["a.py", "b.py"]
+    assert found("!cust/**", ".", "private") == ["a.py"]
+
+
+def test_a_glob_from_above_the_repository_starts_there_or_at_the_root(space):
+    write_project(space, dict.fromkeys(["a/a.py", "b/b.py"], "def stack(): pass\n"))
+    name = space.root.name
+    for glob in (f"{name}/a/**", "a/**", f"!{name}/b/**"):
+        answer = ask(space, "--lexical", "stack", name, "-g", glob, cwd="..")
+        assert answer["paths"] == [f"{name}/a/a.py"]

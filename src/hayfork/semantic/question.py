@@ -48,6 +48,7 @@ class Question:
     rule_folders: tuple[str, ...] = ()  # besides the root, `content_exclude` is read from these
     one_per_file: bool = False
     types: tuple[str, ...] = ()  # ripgrep's; `!` before one excludes it
+    glob_prefix: str = ""  # the root's path, with a final slash, from where the globs start
 
     def __post_init__(self) -> None:
         if self.profile not in PROFILES:

@@ -202,9 +202,20 @@ def may_be_divided(tree: TreeLocation) -> bool:
 def question_in(
     tree: TreeLocation, question: Question, targets: Sequence[Path], starts: Sequence[str | Path]
 ) -> Question:
-    """With its paths and globs from the root. A glob may start from any of `starts`."""
-    globs = [tree.glob_from(each, glob) for glob in question.globs for each in starts]
-    return replace(question, paths=tree.scopes(targets), globs=tuple(globs) or question.globs)
+    """With its paths from the root. A glob may start from any of `starts`.
+
+    One that starts outside the root's repository, or outside a plain root, starts at the root too.
+    """
+    root, folders = tree.root, list[Path]()
+    repository = Path(tree_root(str(root)) or root)
+    for start in (Path(os.path.realpath(each)) for each in starts or [root]):
+        is_inside = start.is_relative_to(repository)
+        folders += [start] if is_inside or start in root.parents else []
+        folders += [] if is_inside else [root]
+    top = replace(tree, root=Path(os.path.commonpath([root, *folders])))
+    globs = tuple(top.glob_from(each, glob) for glob in question.globs for each in folders)
+    prefix = "".join(f"{name}/" for name in root.relative_to(top.root).parts)
+    return replace(question, paths=tree.scopes(targets), globs=globs, glob_prefix=prefix)
 
 
 def _takes_in(outer: Path, inner: Path) -> bool:

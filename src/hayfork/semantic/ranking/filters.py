@@ -22,14 +22,16 @@ def allowed_files(catalog: ChunkCatalog, question: Question) -> NDArray[np.bool_
 def path_filter(question: Question) -> Callable[..., bool]:
     """Takes a path, and its language if more than its name is known."""
     is_in_scope = within(*question.paths)
-    chosen = FileFilter(question.globs, question.types, question.paths)
+    prefix = question.glob_prefix
+    named = [(prefix + path).removesuffix("/") for path in question.paths or ("",)]
+    chosen = FileFilter(question.globs, question.types, named)
     wanted = frozenset(map(language_named, question.languages))
 
     def admits(path: str, language: str = "") -> bool:
         return (
             is_in_scope(path)
             and (not wanted or is_written_in(path, language or language_of(path), wanted))
-            and (not (question.globs or question.types) or chosen.admits(path))
+            and (not (question.globs or question.types) or chosen.admits(prefix + path))
         )
 
     return admits
