@@ -10,6 +10,7 @@ from hayfork.semantic.ranking.imports import imported, reached_from_entries
 from hayfork.semantic.ranking.query import parse_query
 from hayfork.semantic.ranking.scoring import BEST_PLACE, fitted_weights
 from hayfork.semantic.ranking.search import shortlist_of
+from hayfork.semantic.store.schema import StoreDamagedError
 
 # So that the words of a question are rare.
 OTHERS = {f"misc/other{n}.py": f"def chore_{n}():\n    return {n}\n" for n in range(12)}
@@ -29,6 +30,8 @@ def amount(hit, name):
         ("a/x.vue", "<script>import c from '@/b/cart'</script>", "src/b/cart.ts", "a/cart.ts"),
         ("a/x.py", "from . import (\n    cart,\n)", "a/cart.py", "b/cart.py"),
         ("a/b/x.py", "from ..cart import Cart", "a/cart.py", "a/b/cart.py"),
+        ("a/x.ts", "import c from './cart.dto'", "a/cart.dto.ts", "a/cart.ts"),
+        ("a/x.py", "import cart  # why", "b/cart.py", "a/cart.ts"),
         ("a/x.py", "import b.cart as c", "src/b/cart.py", "a/cart.py"),
         ("a/X.java", "import static b.Cart.settle;", "src/b/Cart.java", "a/Cart.java"),
         ("a/X.php", "<?php\nuse App\\B\\Cart;", "src/B/Cart.php", "a/Cart.php"),
@@ -43,6 +46,27 @@ def test_an_import_leads_to_its_file(tmp_path, importer, text, wanted, namesake,
         paths = snapshot.catalog.paths
         (found,) = imported(snapshot, np.array([paths.index(importer)]))
     assert [paths[file] for file in found] == [wanted]
+
+
+def test_an_import_finds_its_file_among_many_of_that_name(tmp_path):
+    files = {f"app{n}/models.py": BODY for n in range(60)} | {
+        "app59/x.py": "from .models import y\n"
+    }
+    with IndexedTree(tmp_path, files).snapshot() as snapshot:
+        paths = snapshot.catalog.paths
+        found = imported(snapshot, np.array([paths.index("app59/x.py")]))
+    assert found == [{paths.index("app59/models.py")}]
+
+
+@pytest.mark.parametrize("record", ["x''", "x'02000000'", "x'00000900'", "7"])
+def test_a_damaged_structure_is_known_as_damage(tmp_path, record):
+    tree = IndexedTree(tmp_path, {"a.py": "bale()\n"})
+    with tree.store.transaction() as database:
+        database.execute(f"UPDATE structures SET record = {record}")
+    with tree.snapshot() as snapshot:
+        with pytest.raises(StoreDamagedError):
+            shortlist_of(snapshot, Question("bale"), parse_query("bale"), None)
+        assert snapshot.is_damaged
 
 
 def test_only_the_topmost_entry_points_lead_anywhere(tmp_path):

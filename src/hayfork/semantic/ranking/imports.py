@@ -17,6 +17,12 @@ from hayfork.semantic.store.snapshot import Searchable
 
 _MAX_FOLLOWED = 3000  # files of code; in a larger tree it would take too long after each edit
 _MAX_NAMESAKES = 50
+# Languages that import each other's files.
+_FAMILIES = {
+    language: family
+    for family in ("javascript typescript vue svelte astro", "c cpp objc", "java kotlin scala")
+    for language in family.split()
+}
 
 
 def imported(snapshot: Searchable, files: Places) -> list[set[int]]:
@@ -57,13 +63,23 @@ def _file_of(catalog: ChunkCatalog, importer: int, module: str) -> int:
         module = posixpath.normpath(posixpath.join(posixpath.dirname(own), module))
     parts = module.lower().split("/")
     for end in range(len(parts), 0, -1):
-        named = catalog.files_by_stem.get(parts[end - 1], [])
-        files = [file for file in named[:_MAX_NAMESAKES] if catalog.roles[file] in CODE_ROLES]
-        if files:
+        ending = "/".join(parts[max(end - 2, 0) : end])
+        files = [
+            file
+            for file in catalog.files_by_stem.get(parts[end - 1], [])
+            if ending in catalog.paths[file].lower() and _may_import(catalog, importer, file)
+        ]
+        if 0 < len(files) <= _MAX_NAMESAKES:
             best, shared = longest_ending(catalog, files, parts[:end])
             if shared >= (end if is_relative else min(end, 2)):
                 return max(best, key=lambda file: _nearness(own, catalog.paths[file]))
     return -1
+
+
+def _may_import(catalog: ChunkCatalog, importer: int, file: int) -> bool:
+    own, other = catalog.languages[importer], catalog.languages[file]
+    is_akin = _FAMILIES.get(own, own) == _FAMILIES.get(other, other)
+    return is_akin and int(catalog.roles[file]) in CODE_ROLES
 
 
 def _nearness(own: str, path: str) -> tuple[int, str]:

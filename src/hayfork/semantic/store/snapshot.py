@@ -11,6 +11,7 @@ from hayfork.semantic.chunking.records import Chunk
 from hayfork.semantic.store.catalog import ChunkCatalog, Postings, load_catalog
 from hayfork.semantic.store.rows import CHUNK_COLUMNS, chunk_of
 from hayfork.semantic.store.schema import ChunkDatabase, StoreDamagedError
+from hayfork.semantic.store.structure import is_sound
 
 Column = Literal["imports", "record"]
 _MAX_REMEMBERED_TERMS = 5000  # a bug report looks up some 400
@@ -89,11 +90,13 @@ class ChunkSnapshot(ChunkDatabase):
 
     def structures(self, column: Column, files: NDArray[np.intp]) -> list[bytes]:
         query = f"SELECT CAST({column} AS BLOB) FROM structures WHERE first_chunk = ?"
-        firsts = self.catalog.ids[self.catalog.starts[files]].tolist()
+        starts = self.catalog.starts
+        firsts, counts = self.catalog.ids[starts[files]].tolist(), starts[files + 1] - starts[files]
         with self.transaction() as database:
             found = [row[0] for first in firsts for row in database.execute(query, [first])]
-            if len(found) != len(firsts) or None in found:
-                raise StoreDamagedError("a file lacks its structure")
+            is_whole = len(found) == len(firsts) and None not in found
+            if not is_whole or (column == "record" and not all(map(is_sound, found, counts))):
+                raise StoreDamagedError("a file's structure is missing or damaged")
         return found
 
     def reasons(self) -> dict[str, str]:
