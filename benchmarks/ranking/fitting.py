@@ -64,7 +64,8 @@ def _shortlists(runs: Iterable[tuple[Case, str]]) -> Iterable[tuple[Case, str, f
     for case, profile in runs:
         query, corpus = parse_query(case.query), case.corpus
         meaning = None if profile == "lexical" else corpus.meaning(query, only_source=True)
-        question, kind = Question(case.query, profile=profile), kind_of(query)
+        # With a report's own share, the weights would only grow to make up for it.
+        question, kind = Question(case.query, profile=profile, semantic_weight=0.5), kind_of(query)
         if shortlist := shortlist_of(corpus.snapshot, question, query, meaning):
             yield case, kind, _WORTH[kind] if case.is_commit else 1, shortlist
 

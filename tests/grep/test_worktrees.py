@@ -11,6 +11,7 @@ from workspace import HAYFORK, HFGREP, PYTHON_HFGREP, Workspace, wait_until
 
 import hayfork
 from hayfork.client.trees import KnownTrees
+from hayfork.grep.index import manifest, segment
 from hayfork.grep.index.manifest import read_manifest
 
 AUTOSTART = {"HAYFORK_AUTOSTART": "1"}
@@ -202,3 +203,7 @@ def test_an_index_of_an_earlier_format_is_rebuilt_with_its_exclusions(space, ver
     assert space.settle().files == 40
     assert not old.exists()
     assert read_manifest(space.folder).exclude == ["vendor"]
+
+
+def test_the_manifests_format_rises_with_the_segments_so_that_old_ones_are_not_called_damaged():
+    assert manifest.FORMAT_VERSION >= segment.FORMAT_VERSION

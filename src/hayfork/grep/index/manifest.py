@@ -20,8 +20,8 @@ from hayfork.system.storage import publish
 from hayfork.workspace.roots import sibling_worktrees
 
 # 1: first layout. 2: files of stamps. 3: no stamp is trusted for a file that was open for writing.
-# 4: segments of format 5. It rises with theirs, so that old ones are not taken for damaged.
-FORMAT_VERSION = 4
+# 4: segments of format 5. From 6 it is the segments', so that old ones are not taken for damaged.
+FORMAT_VERSION = 6
 _MAX_BYTES = 16 << 20
 
 

@@ -341,7 +341,7 @@ class Lookup(ABC):
     def _declared(self, name: str, user: Unit, space: str) -> list[Binding] | None:
         """At the top level of any file, or only in the namespace. None if too many must be read."""
         if user.rules.family == "jvm" and space:
-            units = self.project.in_jvm_package(space, name)
+            units = self.project.in_jvm_package(space, name, user.source.language)
         elif (paths := self.project.declaring(name, user.source.language)) is not None:
             units = list(self.project.units(paths))
         else:

@@ -82,15 +82,16 @@ class Project:
         units = (self.unit(path) for path in paths if path.endswith(".go"))
         return (unit for unit in units if unit and unit.may_declare(name))
 
-    def in_jvm_package(self, package: str, name: str) -> list[Unit]:
-        """The files of a Java or Kotlin package that may declare a name."""
+    def in_jvm_package(self, package: str, name: str, user: str) -> list[Unit]:
+        """The files of a Java or Kotlin package that may declare a name. `user` is a language."""
 
         def among(paths: Iterable[str]) -> list[Unit]:
             return [unit for unit in self.units(paths) if unit.package == package]
 
         # Java has a public type in the file of its name, which saves a search for the package.
         own = among([*self._named(f"{name}.java"), *self._named(f"{name}.kt")])
-        for unit in (each for each in own if each.source.language == "java"):
+        # Kotlin may also mean a function of that name, in any file.
+        for unit in (each for each in own if each.source.language == user == "java"):
             if any("public" in each.heading for each in unit.bindings(name)):
                 return own
         return [unit for unit in among(self._jvm_package(package)) if unit.may_declare(name)]

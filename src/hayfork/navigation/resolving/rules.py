@@ -343,7 +343,8 @@ _JAVA = Rules(
         try_with_resources_statement switch_rule"""),
     declares=r"\b(?:class|interface|enum|record|object|typealias)\s+{}\b"
     r"|\b(?:fun|va[lr])\s(?:[^(=:]*[\s.])?{}\b",
-    top_lead=r"\b(?:class|interface|enum|record|object|typealias)\s+\Z|\b(?:fun|va[lr])\s[^(=:]*\Z",
+    top_lead=r"(?:^|\*/|\b(?:class|interface|enum|record|object|typealias)\s)\s*\Z"
+    r"|\b(?:fun|va[lr])\s[^(=:]*\Z",
     wildcard=r"\.\*",
     private=r"\bprivate\b",
     has_implicit_self=True, has_namespaces=True, separates_methods=True, has_closed_library=True,
