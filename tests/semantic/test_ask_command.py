@@ -228,8 +228,8 @@ def test_vimgrep_points_at_the_match_and_l_names_each_file_once(space):
         return space.run(HAYFORK, "ask", "--lexical", *words).stdout.decode().splitlines()
 
     assert output("--vimgrep", "windrow") == ["b.py:2:16:é = 'swath' # windrow"]
-    assert len(output("-q", "-n5", "swath")) == 5
-    assert sorted(output("-l", "-n5", "swath")) == ["a.py", "b.py", "c.txt"]
+    assert len(output("-q", "-n4", "swath")) == 4
+    assert sorted(output("-l", "-n4", "swath")) == ["a.py", "b.py", "c.txt"]
 
 
 def test_any_text_is_a_question(project):
