@@ -1,6 +1,7 @@
 """The searches that agents send. Each runs once, on servers that have seen none of them."""
 
 import json
+import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,17 +18,26 @@ Search = dict[str, Any]
 
 _MEAN_TARGETS = {"tgrep": ">= 8", "ripgrep": ">= 12"}
 _SLOWER_MS = 2
+_LINE_BREAK = re.compile(r"(?<!\\)(?:\\\\)*\\n")
 
 
 def read_searches(path: Path) -> list[Search]:
     listed = json.loads(path.read_text())
-    return [each if isinstance(each, dict) else {"args": each} for each in listed]
+    searches = [each if isinstance(each, dict) else {"args": each} for each in listed]
+    return [each for each in searches if _is_valid(each["args"])]
+
+
+def _is_valid(args: list[str]) -> bool:
+    """A drawn pattern may have a NUL or a line break, which no command of ripgrep's can search."""
+    is_multiline = not {"-U", "--multiline"}.isdisjoint(args)
+    return not any("\0" in each or (_LINE_BREAK.search(each) and not is_multiline) for each in args)
 
 
 def measure(tree: Tree, report: Report, label: str, searches: Sequence[Search]) -> None:
     peers = time_peers(tree, searches, tree.bench.peers)
     rows = report.details[f"{label}, hayfork"] = time_hayfork(tree, peers, "hayfork")
     times = [row["ms"] for row in rows]
+    report.figure(f"{label}, searches", len(rows), "")
     for tool in times[0]:
         report.figure(f"{label} geometric mean, {tool}", _mean(times, tool), "ms")
     for peer in [peer for peer in _MEAN_TARGETS if peer in times[0]]:
