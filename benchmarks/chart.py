@@ -36,7 +36,7 @@ def draw(result_paths: Sequence[Path], svg_path: Path) -> None:
         slots = [max(len(p[2]) for p in panels[n : n + 2]) for n in range(0, len(panels), 2)]
         figure = Figure(figsize=(9, 0.4 + sum(0.55 + 0.3 * n for n in slots)))
         figure.set_layout_engine("constrained", h_pad=0.12, w_pad=0.12)
-        grid = figure.add_gridspec(len(slots), 2, height_ratios=slots)
+        grid = figure.add_gridspec(len(slots), min(len(panels), 2), height_ratios=slots)
         for number, panel in enumerate(panels):
             axes = figure.add_subplot(grid[number])
             _draw_panel(axes, *panel)
