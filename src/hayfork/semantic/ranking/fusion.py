@@ -13,6 +13,7 @@ Scores = NDArray[np.floating[Any]]
 Places = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 Detail = Callable[[int], str]  # describes the evidence for the result at an index
+_GRID = 2.0**-30
 
 
 def relative(scores: Scores, among: Mask) -> Scores:
@@ -58,6 +59,8 @@ class Pool:
         self._parts: list[tuple[str, Scores, Detail]] = []
 
     def add(self, signal: str, amounts: Scores, detail: Detail = lambda _: "") -> None:
+        # On this grid sums are exact, so that equals tie whatever the order of their terms.
+        amounts = np.round(amounts.astype(np.float64) / _GRID) * _GRID
         self._parts.append((signal, amounts, detail))
         self.scores = self.scores + amounts
 

@@ -52,7 +52,7 @@ def best_hits(
     pool.add("inner frame", scorer.lifts())
 
     shown = np.flatnonzero(better == 0) if question.one_per_file else np.arange(len(better))
-    scores, files = pool.scores.round(9).tolist(), pool.files.tolist()
+    scores, files = pool.scores.tolist(), pool.files.tolist()
     # Ties go by path, since the order of storage depends on which files were edited last.
     best = sorted(shown.tolist(), key=lambda at: (-scores[at], catalog.paths[files[at]]))
     del best[question.limit :]
