@@ -61,6 +61,9 @@ def test_random_regexes_print_what_ripgrep_prints(space):
                 want = space.run("rg", "-j1", *args)
                 if b"panicked" in want.stderr:
                     continue
+                # With threads, it drops what it found in a file before PCRE2 failed there.
+                if b"PCRE2: error matching" in want.stderr:
+                    want = space.run("rg", *args)
                 got, compared = searcher.search(args), compared + 1
                 context = f"case {done + number}: {args} by {got.route}"
                 if "--json" in args:
