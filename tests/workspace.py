@@ -240,8 +240,9 @@ class Workspace:
         with pytest.MonkeyPatch.context() as patch:
             for name, value in (self.env | {"HAYFORK_AUTOSTART": "1"}).items():
                 patch.setenv(name, value)
-            control.ensure_server()
-            control.load(TreeLocation(self.root, self.folder), "ask")
+            # A server that has just dropped its last tree may exit at any moment.
+            while control.load(TreeLocation(self.root, self.folder), "ask") is None:
+                control.ensure_server()
         return self.status().pid
 
     def serve_in_own_namespace(self, setup):

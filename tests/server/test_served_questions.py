@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 from asking import WordModel, ask, write_project
-from workspace import HAYFORK, has_ended, kill, wait_until
+from workspace import HAYFORK, Workspace, has_ended, kill, wait_until
 
 import hayfork
 from hayfork.system.paths import SEMANTIC_NAME
@@ -227,3 +227,15 @@ def test_questions_and_navigation_are_the_work_of_other_processes(space):
     workers = server.children()
     space.kill()
     wait_until(lambda: all(has_ended(each.pid) for each in workers), "the workers have ended")
+
+
+def test_a_question_just_after_a_stop_is_not_sent_to_a_worker_that_is_ending(space, tmp_path):
+    write_project(space)
+    with Workspace(tmp_path / "other") as other:
+        server = psutil.Process(other.load_for_ask())
+        for _ in range(3):
+            space.load_for_ask()
+            assert files_with(space, "basket")
+            assert len(server.children()) == 1
+            hayfork.stop(space.root)
+            assert server.children() == []

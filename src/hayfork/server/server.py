@@ -99,7 +99,7 @@ class Server:
             self._trees.check()
             self._workers.check()
             is_needed = self._listener.is_busy() or time.monotonic() < self._stays_until
-            if not self._trees and (self._trees.only or not is_needed):
+            if (self._trees.only or not is_needed) and self._trees.close_if_empty():
                 return "no tree is loaded"
             self._mend_folder()
         return self._stop_reason

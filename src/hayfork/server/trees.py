@@ -49,9 +49,6 @@ class Trees:
         self._changing, self._is_closed = threading.RLock(), False
         self._settings: Settings | None = None  # those of the latest client that loaded a tree
 
-    def __bool__(self) -> bool:
-        return bool(self._by_folder or self._considered)
-
     def all(self) -> list[ServedTree]:
         return list(self._by_folder.values())
 
@@ -152,6 +149,12 @@ class Trees:
             closer.start()
             self._closers.append(closer)
 
+    def close_if_empty(self) -> bool:
+        """In one step, so that no client is told that a stopping server has loaded its tree."""
+        with self._changing:
+            self._is_closed = not (self._by_folder or self._considered)
+            return self._is_closed
+
     def close(self, reason: str) -> None:
         with self._changing:
             self._is_closed = True
@@ -162,7 +165,7 @@ class Trees:
 
     def _close(self, trees: list[ServedTree]) -> None:
         """The list is emptied, so that the thread keeps no reference to the tree."""
-        self._workers.forget(trees[0])
+        self._workers.forget(trees[0].site.index_folder)
         trees.pop().close()
         if self._by_folder:
             gc.unfreeze()

@@ -79,6 +79,7 @@ class ServerWorkers:
     def __init__(self, home: Path) -> None:
         self._home = home
         self._asker: Worker | None = None
+        self._asked = self._answered = 0  # questions
         self._starting = threading.Lock()
         self._idle: list[Worker] = []  # the latest comes last
         self._busy: set[Worker] = set()
@@ -96,15 +97,27 @@ class ServerWorkers:
                 self._asker.close()
                 self._asker = None
             asker = self._asker = self._asker or Worker(self._home, request.env)
-        return asker.relay([operation, *fields], connection.send)
+            self._asked += 1
+        try:
+            return asker.relay([operation, *fields], connection.send)
+        finally:
+            with self._starting:
+                self._answered += 1
 
     def status(self, tree: ServedTree) -> dict[str, Any]:
         """The fields of `Status` that are about `ask`."""
         return asker.call(b"status", tree.site.index_folder) if (asker := self._asker) else {}
 
-    def forget(self, tree: ServedTree) -> None:
-        if asker := self._asker:
-            asker.call(b"forget", tree.site.index_folder)
+    def forget(self, index_folder: Path) -> None:
+        """The worker ends with its last tree, unless a question may be giving it another."""
+        asker, answered = self._asker, self._answered
+        if not asker or not asker.call(b"forget", index_folder).get("is_empty"):
+            return
+        with self._starting:
+            if self._asker is not asker or self._asked != answered:
+                return
+            self._asker = None
+        asker.close()
 
     def memory_mb(self) -> int:
         """Of what dropping a tree may free."""
@@ -118,12 +131,12 @@ class ServerWorkers:
             if spare and spare[-1] is self._idle[-1] and now - spare[-1].used_at < _IDLE_SECONDS:
                 spare.pop()
             self._idle = [each for each in self._idle if each not in spare]
-            if self._asker and not self._asker.is_alive:  # it exits when it has no tree left
+            if self._asker and not self._asker.is_alive:
                 spare.append(self._asker)
                 self._asker = None
         if (asker := self._asker) and now - asker.used_at > _IDLE_SECONDS:
             asker.used_at = now
-            asker.call(b"forget", Path())  # none of its questions may have led to a tree
+            self.forget(Path())  # none of its questions may have led to a tree
         for worker in spare:
             worker.close()
 

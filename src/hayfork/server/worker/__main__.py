@@ -54,9 +54,7 @@ class Service:
         if operation == b"status":
             return json_frame(asking.status(os.fsdecode(rest[0])))
         if operation == b"forget":
-            if not asking.forget(os.fsdecode(rest[0])):
-                self._done.set()
-            return json_frame({})
+            return json_frame({"is_empty": not asking.forget(os.fsdecode(rest[0]))})
         answer = asking.command if operation == b"ask" else asking.question
         return answer(read_request(rest, connection), connection)
 
