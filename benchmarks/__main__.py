@@ -93,7 +93,8 @@ def _parser() -> argparse.ArgumentParser:
         add("--work", type=Path, help="keep indexes, logs and generated trees here, and reuse them")
         add("--save", type=Path, default=f"build/benchmarks/{name}.json", metavar="FILE")
     add = commands.add_parser("chart", help="draw saved results as an SVG").add_argument
-    add("results", type=Path, nargs="+")
+    add("searches", type=Path, help="saved by `agents`, for real-shapes.json")
+    add("agents", type=Path, help="the times inside the agents")
     add("--output", type=Path, required=True, metavar="SVG")
     return parser
 
@@ -181,7 +182,7 @@ def main() -> None:
         if args.command == "chart":
             from benchmarks import chart  # needs the `bench` extra
 
-            chart.draw(args.results, args.output)
+            chart.draw(args.searches, args.agents, args.output)
         else:
             with tempfile.TemporaryDirectory(prefix="hayfork-bench-") as scratch:
                 _measure(args, (args.work or Path(scratch)).resolve())

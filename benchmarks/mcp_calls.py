@@ -1,15 +1,13 @@
-"""Time `grep` calls over MCP against the tgrep command.
+"""Time `grep` calls over MCP.
 
-python -m benchmarks.mcp_calls TREE QUERIES --tgrep PROGRAM --work DIR [--prepare] [--save FILE]
+python -m benchmarks.mcp_calls TREE QUERIES --work DIR [--save FILE]
 """
 
 import argparse
 import json
 import os
 import platform
-import shutil
 import statistics
-import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -29,27 +27,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("tree", type=Path)
     parser.add_argument("queries", type=Path, help="JSON with a list of patterns in `selective`")
-    parser.add_argument("--tgrep", required=True, type=shutil.which)
     parser.add_argument("--work", required=True, type=Path, help="for the indexes")
     parser.add_argument("--repeats", type=int, default=15)
-    parser.add_argument("--prepare", action="store_true", help="only build the indexes")
     parser.add_argument("--save", type=Path)
     options = parser.parse_args()
     hfgrep = str(Path(HAYFORK).with_name("hfgrep"))
     work = options.work.resolve()
-    bench = Bench(work, programs.ripgrep(), options.tgrep, hfgrep, options.repeats, TIMEOUT_S)
+    bench = Bench(work, programs.ripgrep(), None, hfgrep, options.repeats, TIMEOUT_S)
     bench.isolate()
     tree = Tree(bench, options.tree.resolve())
     hayfork.index(tree.root, max_cpu=100)
-    if not os.path.exists(tree.index_path("tgrep")):
-        tree.build("tgrep")
-    if options.prepare:
-        return
     os.environ["HAYFORK_AUTOSTART"] = "1"
-    version = subprocess.check_output([options.tgrep, "--version"], text=True).strip()
     results = {
         "machine": f"{os.cpu_count()} cores, {platform.system()}",
-        "peer": version,
         "repeats": options.repeats,
         **time_calls(tree, json.loads(options.queries.read_text())["selective"]),
     }
@@ -71,33 +61,25 @@ def time_calls(tree: Tree, patterns: list[str]) -> dict[str, object]:
         return (time.perf_counter() - began) * 1000, result.content[0].text
 
     rows = {}
-    with tree.serving("tgrep"), start_blocking_portal() as portal:
+    with start_blocking_portal() as portal:
         began = time.perf_counter()
         with portal.wrap_async_context_manager(Client(server)) as client:
             portal.call(client.list_tools)
             handshake_ms = (time.perf_counter() - began) * 1000
             portal.call(call, client, patterns[0])
             for pattern in patterns:
-                rows[pattern] = _race(tree, pattern, lambda p: portal.call(call, client, p))
-    medians = {
-        name: statistics.median(row[name] for row in rows.values()) for name in ("mcp", "tgrep")
-    }
-    return {"handshake_ms": round(handshake_ms), "median_ms": medians, "queries_ms": rows}
+                rows[pattern] = _median_ms(tree, pattern, lambda p: portal.call(call, client, p))
+    median = statistics.median(rows.values())
+    return {"handshake_ms": round(handshake_ms), "median_ms": median, "queries_ms": rows}
 
 
-def _race(tree: Tree, pattern: str, call: Callable[[str], tuple[float, str]]) -> dict[str, float]:
+def _median_ms(tree: Tree, pattern: str, call: Callable[[str], tuple[float, str]]) -> float:
     printed = tree.ripgrep_output("-n", "--hidden", "-g!.git", "--", pattern, ".").decode()
     places = sorted(line.removeprefix("./").split(":")[:2] for line in printed.splitlines())
-    expected = tree.expected(pattern)
-    times: dict[str, list[float]] = {"mcp": [], "tgrep": []}
-    for _ in range(tree.bench.repeats):
-        ms, text = call(pattern)
-        peer = tree.search("tgrep", pattern)
-        if _places(text) != places or peer.answer != expected:
-            raise BenchmarkError(f"an answer to {pattern!r} differs from ripgrep's")
-        times["mcp"].append(ms)
-        times["tgrep"].append(peer.ms)
-    return {name: round(statistics.median(each), 2) for name, each in times.items()}
+    answers = [call(pattern) for _ in range(tree.bench.repeats)]
+    if any(_places(text) != places for _, text in answers):
+        raise BenchmarkError(f"an answer to {pattern!r} differs from ripgrep's")
+    return round(statistics.median(ms for ms, _ in answers), 2)
 
 
 def _places(text: str) -> list[list[str]]:

@@ -26,7 +26,7 @@ class Setup:
         self.results = folder / "results.json"
         self.queries = folder / "queries.json"
         self.queries.write_text(json.dumps(QUERIES))
-        self.agent_queries = folder / "agent-queries.json"
+        self.agent_queries = folder / "real-shapes.json"
         cut = {"args": ["is common"], "head": 2}
         searches = [["-g", "1*.c", r"\d is common"], ["--files"], cut]
         self.agent_queries.write_text(json.dumps(searches))
@@ -69,9 +69,9 @@ def test_full_run_saves_figures_and_restores_the_corpus(setup: Setup) -> None:
         *("all", setup.corpus, setup.queries, "--hfgrep", reordering),
         *("--changed-files", 3, "--idle-seconds", 0.1, "--agent-queries", setup.agent_queries),
     )
-    assert figures["agent queries on the direct route"] == 100
+    assert figures["real shapes on the direct route"] == 100
     assert figures.keys() >= {
-        "agent queries, ripgrep / hayfork",
+        "real shapes, ripgrep / hayfork",
         "build peak memory with --max-memory 512",
         "suite, ripgrep / hayfork, geometric mean",
         "selective median, api",
@@ -84,8 +84,8 @@ def test_full_run_saves_figures_and_restores_the_corpus(setup: Setup) -> None:
     assert str(setup.folder) not in setup.results.read_text()
 
     pytest.importorskip("matplotlib")
-    chart = setup.folder / "chart.svg"
-    assert benchmarks("chart", setup.results, "--output", chart).returncode == 0
+    chart, agents = setup.folder / "chart.svg", REPOSITORY / "benchmarks/results/in-agents.txt"
+    assert benchmarks("chart", setup.results, agents, "--output", chart).returncode == 0
     assert ElementTree.parse(chart).getroot().tag.endswith("svg")
 
 

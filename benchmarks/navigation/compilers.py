@@ -53,7 +53,9 @@ class Server:
             if "method" in message and "id" in message:
                 self._send(id=message["id"], result=None)
 
-    def places(self, what: str, path: str, line: int, column: int) -> set[tuple[str, int, int]]:
+    def places(
+        self, what: str, path: str, line: int, column: int, **more: object
+    ) -> set[tuple[str, int, int]]:
         file = self.root / path
         if path not in self._open:
             self._open.add(path)
@@ -63,7 +65,7 @@ class Server:
             self._send(method="textDocument/didOpen", params={"textDocument": document})
         position = {"line": line - 1, "character": column - 1}
         found = self.ask(
-            f"textDocument/{what}", textDocument={"uri": file.as_uri()}, position=position
+            f"textDocument/{what}", textDocument={"uri": file.as_uri()}, position=position, **more
         )
         return {
             (

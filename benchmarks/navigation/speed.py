@@ -1,21 +1,25 @@
-"""Whole commands against ripgrep. Every name runs once, so nothing is remembered for it."""
+"""The time of whole commands. Every name runs once, so nothing is remembered for it."""
 
 import os
 import random
 import re
 import resource
 import statistics
+import time
 from collections import Counter
 from collections.abc import Sequence
 from itertools import chain, islice
 from pathlib import Path
+from unittest import mock
 
 import psutil
 
 import hayfork
+from benchmarks.navigation.compilers import Server
 from benchmarks.navigation.judges import listed_files, read_tags
 from benchmarks.navigation.manglings import mangled_paths
 from benchmarks.timing import BenchmarkError, Run, output_of, run
+from benchmarks.tools import private_mb
 from hayfork.navigation.resolving.rules import RULES
 from hayfork.syntax.languages import language_of
 from hayfork.workspace.roles import is_test
@@ -37,29 +41,57 @@ def measure(folder: Path, count: int, rng: random.Random) -> dict[str, object]:
     rare = islice((name for name in defined[count:] if _uses(name, folder) < _FEW_USES), count)
     queries = [query for query, _ in mangled_paths(folder, count, rng)]
     return {
-        "def": _timed("--def", defined[:count], folder, ["-w", "{}"]),
-        "refs": _timed("--refs", list(rare), folder, ["-w", "{}"]),
-        "find": _timed("--find", queries, folder, ["--files"]),
+        "def": _timed("--def", defined[:count], folder),
+        "refs": _timed("--refs", list(rare), folder),
+        "find": _timed("--find", queries, folder),
         "def_of_called_names": _timed("--def", list(dict.fromkeys(called))[:count], folder),
     }
 
 
 def measure_links(folder: Path, count: int, rng: random.Random) -> dict[str, object]:
-    """Of functions and methods drawn from the outlines of some files, whatever their language."""
     _server(folder)
-    sources = [path for path in listed_files(folder) if language_of(path) in RULES]
-    outline = hayfork.outline(rng.sample(sources, 8 * count), cwd=folder).results
-    by_file = {
-        each.path: each.qualified_name
-        for each in rng.sample(outline, len(outline))
-        if each.kind in ("function", "method") and not is_test(each.path)
-    }
-    names = sorted({each for each in by_file.values() if re.fullmatch(r"[\w.]+", each)})
-    rng.shuffle(names)
+    names = [each.qualified_name for each in _some_functions(folder, 8 * count, rng)]
     return {
         "refs": _timed("--refs", names[:count], folder),
         "callers": _timed("--levels=2 --callers", names[count : 2 * count], folder),
     }
+
+
+def measure_beside_server(
+    folder: Path, count: int, rng: random.Random, command: str
+) -> dict[str, object]:
+    """`--refs` with no index and no server, against a language server that stays running."""
+    if hayfork.status(folder).running:
+        raise BenchmarkError(f"run `hayfork stop` in {folder} first")
+    functions, times = _some_functions(folder, 8 * count, rng)[:count], []
+    began, server = time.perf_counter(), Server(command, folder)
+    for each in functions:
+        place = each.path, each.line, each.column
+        if not server.places("references", *place, context={"includeDeclaration": True}):
+            raise BenchmarkError(f"the language server does not know {each.qualified_name}")
+        times.append((time.perf_counter() - began) * 1000)
+        began = time.perf_counter()
+    process = psutil.Process(server.process.pid)
+    memory = sum(map(private_mb, (process, *process.children(recursive=True))))
+    server.process.kill()
+    with mock.patch.dict(os.environ, HAYFORK_AUTOSTART="0"):
+        ours = _timed("--refs", [each.qualified_name for each in functions], folder)
+    return {"refs": ours, "language_server": _summary(times) | {"private_mb": round(memory)}}
+
+
+def _some_functions(folder: Path, files: int, rng: random.Random) -> list[hayfork.Symbol]:
+    """A function or method from each of some files that are not tests, whatever their language."""
+    sources = [path for path in listed_files(folder) if language_of(path) in RULES]
+    outline = hayfork.outline(rng.sample(sources, files), cwd=folder).results
+    by_file = {
+        each.path: each
+        for each in rng.sample(outline, len(outline))
+        if each.kind in ("function", "method") and not is_test(each.path)
+    }
+    by_name = {each.qualified_name: each for each in by_file.values()}
+    names = sorted(name for name in by_name if re.fullmatch(r"[\w.]+", name))
+    rng.shuffle(names)
+    return [by_name[name] for name in names]
 
 
 def measure_common(folder: Path, count: int, rng: random.Random) -> dict[str, object]:
@@ -100,26 +132,17 @@ def _some_sources(folder: Path, count: int, rng: random.Random) -> list[str]:
     return rng.sample(sources, min(count, len(sources)))
 
 
-def _timed(
-    flag: str, subjects: Sequence[str], folder: Path, ripgreps: Sequence[str] = ()
-) -> dict[str, float]:
-    """ripgrep runs after each, if it has arguments. In them, `{}` is the subject."""
-    ours, theirs, found = [], [], 0
-    for subject in subjects:
-        done = _hayfork(flag, subject, folder)
-        ours.append(done.ms)
-        found += done.answer.exit_code == 0
-        if ripgreps:
-            words = [word.format(subject) for word in ripgreps]
-            theirs.append(run(["rg", *words], folder, _TIMEOUT_S).ms)
-    figures = {
-        "runs": len(ours), "found": found, "median_ms": round(statistics.median(ours), 1),
-        "first_ms": round(ours[0], 1), "slowest_ms": round(max(ours), 1),
+def _timed(flag: str, subjects: Sequence[str], folder: Path) -> dict[str, float]:
+    runs = [_hayfork(flag, subject, folder) for subject in subjects]
+    found = sum(done.answer.exit_code == 0 for done in runs)
+    return _summary([done.ms for done in runs]) | {"found": found}
+
+
+def _summary(times: list[float]) -> dict[str, float]:
+    return {
+        "runs": len(times), "median_ms": round(statistics.median(times), 1),
+        "first_ms": round(times[0], 1), "slowest_ms": round(max(times), 1),
     }  # fmt: skip
-    if theirs:
-        figures["ripgrep_median_ms"] = round(statistics.median(theirs), 1)
-        figures["ratio"] = round(statistics.median(ours) / statistics.median(theirs), 3)
-    return figures
 
 
 def _hayfork(flag: str, subject: str, folder: Path) -> Run:
