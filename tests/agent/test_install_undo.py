@@ -289,3 +289,27 @@ def test_a_read_only_file_holds_up_nothing_else(install, home):
     installed = [name for name, make in AGENTS.items() if make().config.exists()]
     assert installed == ["claude-code", "codex", "cursor"]
     assert AGENTS["cursor"]().config.read_text() == "{}"
+
+
+def test_uninstall_with_no_name_undoes_every_install(install, home):
+    put(AGENTS["cursor"]().config, "{ damaged, and never set up")
+    before = snapshot(home)
+    install("rg", *(name for name in AGENTS if name != "cursor"))
+    installed = snapshot(home)
+    install("--uninstall", "--dry-run")
+    assert snapshot(home) == installed
+    assert "hayfork stop --all" in install("--uninstall")
+    assert snapshot(home) == before
+
+
+def test_uninstall_with_no_name_says_what_is_left(install, home, monkeypatch):
+    monkeypatch.setenv("CODEX_HOME", str(home / "work"))
+    install("codex")
+    monkeypatch.delenv("CODEX_HOME")
+    install("rg", "--dir", str(home / "editor"))
+    store = put(receipts.data_path("conversations/store.sqlite"), "")
+    said = install("--uninstall")
+    assert f"{home / 'editor/rg'} is kept" in said
+    assert f"{store.parents[1]} (saved conversations" in said
+    assert f"{home / 'work/config.toml'} is another profile's" in said
+    assert store.exists()

@@ -6,7 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hayfork.agent.install.agents import AGENTS, ALIASES
-from hayfork.agent.install.changes import plan_install, plan_own_ripgrep, plan_uninstall
+from hayfork.agent.install.changes import (
+    installed_program,
+    plan_install,
+    plan_own_ripgrep,
+    plan_uninstall,
+)
 from hayfork.agent.install.edits import Change
 from hayfork.agent.install.link import (
     DEFAULT_FOLDER,
@@ -17,10 +22,13 @@ from hayfork.agent.install.link import (
     plan_link,
 )
 from hayfork.agent.install.reach import sentence
+from hayfork.agent.install.receipts import all_receipts, data_path
 from hayfork.commands.parser import command_parser
 from hayfork.history.store.location import store_path
 from hayfork.system.errors import HayforkError
-from hayfork.system.shells import first_on_path
+from hayfork.system.paths import cache_folder
+from hayfork.system.settings import settings_file
+from hayfork.system.shells import first_on_path, shell_word
 
 _TARGETS = [*AGENTS, "rg"]
 _BEGIN_A_STORE = (
@@ -32,15 +40,19 @@ _BEGIN_A_STORE = (
 def make_parser() -> argparse.ArgumentParser:
     parser = command_parser(
         "install",
-        "Register Hayfork's MCP server and a short skill with a coding agent, for this user.\n\n"
+        "Register Hayfork's MCP server and a short skill with a coding agent, for this user.\n"
+        "Where the agent allows it, its own `grep -r` or `rg` then uses the index too.\n"
+        "`hayfork doctor`, run in a project, says whether it does.\n\n"
         "`install rg` adds a command `rg` that answers from the index, and runs plain ripgrep\n"
         "where there is none. Editors that run `rg` use it once its folder is first on their\n"
-        "PATH. If an editor has a setting for ripgrep's path, you can put the new path there.",
+        "PATH. If an editor has a setting for ripgrep's path, you can put the new path there.\n\n"
+        "With no AGENT, `--uninstall` undoes every install, and says how to remove the rest.",
         "hayfork install rg",
         "hayfork install rg claude-code",
         "hayfork install rg --dir ~/bin",
         "hayfork install codex cursor --dry-run",
         "hayfork install opencode --uninstall",
+        "hayfork install --uninstall",
     )
     parser.add_argument(
         "agents", metavar="AGENT", nargs="+", choices=_TARGETS, type=_agent_name,
@@ -54,6 +66,9 @@ def make_parser() -> argparse.ArgumentParser:
 
 def run(words: list[str]) -> int:
     parser = make_parser()
+    removes_all = set(words[1:]) - {"--dry-run"} == {"--uninstall"}
+    if removes_all:
+        words = [*words, "rg", *filter(_is_installed, AGENTS)]
     options = parser.parse_args(words[1:])
     uninstall, wants_link = options.uninstall, "rg" in options.agents
     if options.dir is not None and not (wants_link and options.dir):
@@ -92,7 +107,32 @@ def run(words: list[str]) -> int:
         raise HayforkError("\n".join(faults))
     if agents and not uninstall and not os.path.exists(store_path()):
         print(_BEGIN_A_STORE)
+    if removes_all and not options.dry_run:
+        _say_what_is_left()
     return 0
+
+
+def _is_installed(name: str) -> bool:
+    agent = AGENTS[name]()
+    return installed_program(agent) is not None or agent.skill.exists()
+
+
+def _say_what_is_left() -> None:
+    # A link that is not on PATH may stand in for an editor's own ripgrep, so the user decides.
+    for path in all_receipts():
+        if is_ours(path):
+            undo = f"hayfork install rg --uninstall --dir {shell_word(str(path.parent))}"
+            print(f"rg: {path} is kept; `{undo}` removes it")
+        elif path.stem != "rg" and path.exists():
+            print(f"{path} is another profile's; run this again with that profile's variables")
+    print("To remove the rest, run `hayfork stop --all`, uninstall the package, and delete:")
+    print(f"  {cache_folder()} (indexes, programs and models)")
+    for path, holds in (
+        (settings_file(), "your settings"),
+        (data_path().parent, "saved conversations, including any that your agents have deleted"),
+    ):
+        if path.exists():
+            print(f"  {path} ({holds})")
 
 
 def _carry_out(
