@@ -86,3 +86,12 @@ def test_an_agents_damaged_settings_are_a_fault_only_if_hayfork_is_in_them(space
     report, (fault,) = doctor(space)
     assert "Cursor" in fault
     assert "agents: Pi:" in report
+
+
+def test_it_says_whether_this_folder_has_an_index(space):
+    space.write("a.txt", "hay")
+    assert "note  this folder: there is no index" in doctor(space)[0]
+    space.run(HAYFORK, "index")
+    assert "note  this folder: an index exists" in doctor(space)[0]
+    space.serve()
+    assert f"ok    this folder: the server has the index of {space.root}" in doctor(space)[0]

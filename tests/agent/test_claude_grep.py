@@ -146,7 +146,9 @@ def test_the_shell_asks_the_index_and_then_the_agents_function(session):
 
 def test_a_function_that_was_not_checked_keeps_its_searches(session):
     assert session.doctor().startswith("ok ")
+    assert "no session has yet run" in session.doctor()
     session.admit()
+    assert "a session has run" in session.doctor()
     changed = OWN.replace("own", "new")
     assert session.run("grep -r hay .", own=changed) == (7, "new -r hay .\n")
     assert "is not one that Hayfork knows" in session.doctor()

@@ -50,10 +50,10 @@ def verdicts_folder() -> Path:
     return Path(cache_folder(), "claude-grep")
 
 
-def latest_differs() -> bool:
-    """Whether the function that was last tried is not the one that Hayfork imitates."""
+def latest_verdict() -> str | None:
+    """What `try_function` last returned. None until a session has run `grep -r`."""
     files = sorted(verdicts_folder().glob("*"), key=os.path.getmtime)
-    return bool(files) and files[-1].read_bytes().startswith(b"differs")
+    return os.fsdecode(files[-1].read_bytes()).partition("\n")[0] if files else None
 
 
 def script() -> str:

@@ -205,7 +205,7 @@ def _own_status(folders: list[str]) -> Status:
         if owner := lock_holder(Path(folder)):
             return Status(folder, notes=(f"{owner} is working on the index",))
         if os.path.exists(f"{folder}/{MANIFEST_NAME}"):
-            note = "an index exists; the next search, or `hayfork serve`, starts its server"
+            note = "an index exists; the next search, or `hayfork index --serve`, loads it"
         elif recorded_root(folder):
             note = "`ask` has an index; its next question starts the server"
         else:

@@ -1,6 +1,7 @@
 """`hayfork doctor`: check what Hayfork relies on, and say how to mend what is wrong."""
 
 import argparse
+import contextlib
 import os
 import platform
 import shutil
@@ -43,7 +44,8 @@ Findings = Iterator[tuple[str, str]]
 def make_parser() -> argparse.ArgumentParser:
     return command_parser(
         "doctor",
-        "Check programs, models, watch limits, disk, running servers and agents.\n"
+        "Check programs, models, watch limits, disk, servers and conversations. Say whether\n"
+        "this folder has an index, and whether each agent's own searches use Hayfork.\n"
         "Installs and starts nothing. Exits with 1 if it finds a fault.",
         "hayfork doctor",
     )
@@ -169,6 +171,15 @@ def _servers() -> Findings:
             yield NOTE, f"{status.root or index.root}: {note}"
 
 
+def _folder() -> Findings:
+    with contextlib.suppress(HayforkError):  # `_servers` has reported it
+        status = grep.status()
+        if status.running:
+            yield OK, f"the server has the index of {status.root}"
+        else:
+            yield NOTE, "; ".join(status.notes)
+
+
 def _agents() -> Findings:
     is_any_installed = False
     for name, make in AGENTS.items():
@@ -211,6 +222,7 @@ _CHECKS = {
     "watching": _watching,
     "disk": _disk,
     "servers": _servers,
+    "this folder": _folder,
     "agents": _agents,
     "conversations": _conversations,
 }

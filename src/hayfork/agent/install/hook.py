@@ -42,9 +42,10 @@ def reach(config: Path) -> Reach:
         return Reach(False, f"hooks are off; take `disableAllHooks` out of {config}")
     if file.get("sandbox.enabled") and not _allows_sockets(file):
         return Reach(False, "its sandbox refuses sockets; see docs/reference/sandboxes.md")
-    if claude_grep.latest_differs():
+    if (verdict := claude_grep.latest_verdict()) == "differs":
         return Reach(False, "its `grep` is not one that Hayfork knows; upgrade both programs")
-    return Reach(True, "a hook puts it under `grep -r`")
+    seen = "a session has" if verdict else "no session has yet"
+    return Reach(True, f"a hook puts it under `grep -r`, which {seen} run")
 
 
 def _allows_sockets(file: SettingsFile) -> bool:
