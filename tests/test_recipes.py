@@ -121,6 +121,12 @@ def test_fzf_opens_the_chosen_line(project):
         ("ask --prof", "--profile"),
         ("ask --profile q", "quality"),
         ("conv res", "resume"),
+        ("--calle", "--callers"),
+        ("--othe", "--others"),
+        ("conv sho", "show"),
+        ("conv --sin", "--since"),
+        ("conv list --bra", "--branch"),
+        ("install gem", "gemini-cli"),
         ("cache cl", "clear"),
     ],
 )
@@ -149,3 +155,19 @@ def test_the_vs_code_recipe_can_be_run_twice(space):
     assert bundled.with_suffix(".original").read_text() == "their own"
     assert list(space.root.rglob("rg")) == [bundled]
     assert bundled.is_symlink()
+
+
+@pytest.mark.parametrize(
+    "script", [recipe("# bash"), "hayfork install rg", "hayfork install claude-code"],
+    ids=["completions", "rg", "agent"],
+)  # fmt: skip
+def test_a_second_run_changes_nothing(space, home, script):
+    env = {"PATH": f"{Path(HAYFORK).parent}:{os.environ['PATH']}"}
+
+    def files_after_a_run():
+        done = space.run("sh", "-ec", script, env=env)
+        assert done.returncode == 0, done.stderr
+        paths = [*home.rglob("*"), *space.root.rglob("*")]
+        return {path: path.read_bytes() for path in paths if path.is_file()}
+
+    assert files_after_a_run() == files_after_a_run() != {}

@@ -31,8 +31,9 @@ _OFFER = {
     "capabilities": {"tools": {"listChanged": False}},
     "instructions": (
         "Local, read-only search. grep finds exact text, glob finds files by name, symbols finds "
-        "definitions, references and outlines, ask finds code by what it does, and recall finds "
-        "what was said in past conversations with coding agents."
+        "definitions, references, callers, implementations, outlines and the tests for a change, "
+        "ask finds code by what it does, and recall finds what was said in past conversations "
+        "with coding agents."
     ),
 }
 # Clients count a result in bytes, and cut a long one or move it to a file: Codex past 12,000,

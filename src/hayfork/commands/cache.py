@@ -24,7 +24,7 @@ def make_parser() -> argparse.ArgumentParser:
     actions = parser.add_subparsers(dest="action", required=True)
     listing = actions.add_parser("list", help="show each index with its size and last use")
     listing.add_argument("--json", action="store_true", help="print the indexes as a JSON array")
-    clear = actions.add_parser("clear", help="stop servers and delete their indexes")
+    clear = actions.add_parser("clear", help="stop serving trees, and delete their indexes")
     scope = clear.add_mutually_exclusive_group()
     scope.add_argument("path", nargs="?", help="only this tree's index (default: every index)")
     scope.add_argument("--all", action="store_true", help="installed programs and models too")

@@ -16,9 +16,9 @@ FAMILIES = {
     "setup": ("model", "install a larger embedding model, and make it the default"),
     "model": ("model", "start, stop or inspect the model process; pause or resume embedding"),
     "mcp": ("mcp", "serve the search tools to an agent, on stdio"),
-    "install": ("install", "set up a coding agent, or add an `rg` that uses the index"),
+    "install": ("install", "set up a coding agent, add an `rg` that uses the index, or undo that"),
     "cache": ("cache", "list or delete indexes"),
-    "doctor": ("doctor", "check programs, models, limits, disk and servers"),
+    "doctor": ("doctor", "check the installation, and whether agents use the index"),
     "completions": ("completions", "print a shell's completion script"),
 }
 

@@ -2,6 +2,7 @@
 
 import argparse
 from importlib import import_module
+from typing import Any
 
 import shtab
 
@@ -15,7 +16,7 @@ from hayfork.workspace import switches
 def make_parser() -> argparse.ArgumentParser:
     parser = top.command_parser(
         "completions",
-        "Print a shell's completion script.",
+        "Print a shell's completion script. Make the folder for it first.",
         "hayfork completions bash > ~/.local/share/bash-completion/completions/hayfork",
         "hayfork completions zsh > ~/.zfunc/_hayfork    # a folder in your fpath",
         "hayfork completions fish > ~/.config/fish/completions/hayfork.fish",
@@ -50,4 +51,9 @@ def _whole_parser() -> argparse.ArgumentParser:
     search.add_argument("--explain", action="store_true", help="say whether the index was used")
     search.add_argument("--no-index", action="store_true", help="run plain ripgrep")
     search.add_argument("--index-path", metavar="DIR", help="use the index in DIR")
-    return top.make_parser([search], {name: [family_parser(name)] for name in FAMILIES})
+    families = {name: family_parser(name) for name in FAMILIES}
+    # `conv` with no command is `conv search`.
+    commands: Any = families["conv"]._actions[-1].choices
+    for action in commands["search"]._get_optional_actions()[1:]:
+        families["conv"]._add_action(action)
+    return top.make_parser([search], {name: [each] for name, each in families.items()})

@@ -34,13 +34,17 @@ examples:
   hayfork -n -t py 'def \\w+_config'
   hayfork search index           search for a word that is also a command
   hayfork --def Router.match     find a definition
+  hayfork --impact --tests       list the tests for your uncommitted changes
   hayfork ask 'where are failed requests retried'
   hayfork ask - < report.txt     find the code that a bug report is about
   hayfork conv index             read your agents' conversations, once; then:
   hayfork conv 'why did we drop redis'
+  hayfork conv list --since 1w   list the last week's sessions
   hayfork install rg             give your editor an `rg` that uses the index
-  hayfork install claude-code    give a coding agent the search tools
+  hayfork install claude-code    give a coding agent the index and the tools
+  hayfork doctor                 see whether its searches use the index
   hayfork stop --all             stop all background work
+  hayfork install --uninstall    undo every install, and see how to remove the rest
 
 `hayfork COMMAND --help` describes a command."""
 
@@ -79,7 +83,9 @@ def make_parser(
         "hayfork serve",
         "hayfork serve . --exclude vendor",
     )
-    status = command("status", "say whether the server is ready", "hayfork status --json")
+    status = command(
+        "status", "say whether the tree is indexed and served", "hayfork status --json"
+    )
     stop = command(
         "stop",
         "stop serving the tree, or with --all, stop all background work",
@@ -111,7 +117,7 @@ def make_parser(
     index.add_argument(
         "--serve",
         action="store_true",
-        help="then have the background server load it, and wait until it is ready",
+        help="then have the one background server for all trees load it, and wait for that",
     )
     index.add_argument(
         "--semantic",
@@ -126,7 +132,7 @@ def make_parser(
     stop.add_argument(
         "--all",
         action="store_true",
-        help="stop every server, the model process and all other background work",
+        help="stop the server of all trees, the model process and all other background work",
     )
     status.add_argument("--json", action="store_true", help="print one JSON object")
     for name, (_, purpose) in FAMILIES.items():
