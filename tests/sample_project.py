@@ -36,17 +36,71 @@ FILES = {
     ),
     "src/report.go": 'package report\n\nfunc Title() string { return "index status" }\n',
 }
+# The guide to changes needs classes, tests and a history. They are on branches that are not checked
+# out, so that every other example sees FILES alone.
+BASKET = (
+    "class Basket:\n"
+    "    def __init__(self, prices):\n"
+    "        self.prices = prices\n\n"
+    "    def total(self):\n"
+    "        return sum(self.prices)\n\n\n"
+    "class Crate:\n"
+    "    def total(self):\n"
+    "        return 24\n"
+)
+MAIN = FILES | {
+    "pytest.ini": "[pytest]\npythonpath = src\n",
+    "src/basket.py": BASKET,
+    "src/till.py": (
+        "from basket import Basket, Crate\n\n\n"
+        "def charge(basket: Basket):\n"
+        "    return basket.total()\n\n\n"
+        "def stock():\n"
+        "    return Crate().total()\n\n\n"
+        "def receipt(order):\n"
+        "    return str(order.total())\n"
+    ),
+    "tests/test_till.py": (
+        "from basket import Basket\n"
+        "from till import charge, stock\n\n\n"
+        "def test_charge():\n"
+        "    assert charge(Basket([2, 3])) == 5\n\n\n"
+        "def test_stock():\n"
+        "    assert stock() == 24\n"
+    ),
+}
+ROUNDING = {"src/basket.py": BASKET.replace("sum(self.prices)", "round(sum(self.prices), 2)")}
 TURNS = [
     ("user", "why did we drop redis for the price cache?"),
     ("assistant", "Redis needed a second service, and SQLite was fast enough for the cache."),
 ]
 
 
+def commit_text(branch, files, parent=None):
+    """One commit, as `git fast-import` reads it."""
+    lines = [f"commit refs/heads/{branch}", "committer Sam <sam@example.com> 0 +0000", "data 0"]
+    if parent:
+        lines.append(f"from refs/heads/{parent}")
+    for name, text in files.items():
+        lines += [f"M 644 inline {name}", f"data {len(text.encode())}", text]
+    return "\n".join(lines) + "\n"
+
+
+def write_repository(project):
+    subprocess.run(["git", "init", "-q", "-b", "start", project], check=True)
+    history = commit_text("start", FILES) + commit_text("main", MAIN, parent="start")
+    history += commit_text("rounding", ROUNDING, parent="main")
+    git = ["git", "-C", project]
+    subprocess.run([*git, "fast-import", "--quiet"], input=history.encode(), check=True)
+    subprocess.run([*git, "read-tree", "--reset", "start"], check=True)
+    subprocess.run([*git, "update-index", "-q", "--refresh"], check=True)
+
+
 def write_sample(home, project):
     for name, text in FILES.items():
         (project / name).parent.mkdir(parents=True, exist_ok=True)
         (project / name).write_text(text)
-    subprocess.run(["git", "init", "-q", project], check=True)
+    write_repository(project)
     folder = home / ".claude/projects" / re.sub(r"[^A-Za-z0-9]", "-", str(project))
     folder.mkdir(parents=True)
     with (folder / f"{SESSION_ID}.jsonl").open("w") as file:
