@@ -85,3 +85,10 @@ def test_every_setting_and_public_name_is_in_the_reference():
     reference = "".join(page.read_text() for page in TOP.glob("docs/reference/*.md"))
     assert [each.name for each in fields(Settings) if f"`{each.name}`" not in reference] == []
     assert [name for name in hayfork.__all__ if not re.search(rf"[`.]{name}\b", reference)] == []
+
+
+def test_the_reference_is_short():
+    pages = [TOP / "docs/reference.md", *TOP.glob("docs/reference/*.md")]
+    words = {name(page): len(page.read_text().split()) for page in pages}
+    assert [page for page, count in words.items() if count > 4000] == []
+    assert sum(words.values()) < 13_000
