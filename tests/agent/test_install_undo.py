@@ -302,6 +302,13 @@ def test_uninstall_with_no_name_undoes_every_install(install, home):
     assert snapshot(home) == before
 
 
+def test_uninstall_with_no_name_reports_only_what_it_removes(install):
+    install("codex", "pi")  # Gemini CLI would read the same skill
+    said = install("--uninstall")
+    assert "Gemini" not in said
+    assert said.count("SKILL.md") == 1
+
+
 def test_uninstall_with_no_name_says_what_is_left(install, home, monkeypatch):
     monkeypatch.setenv("CODEX_HOME", str(home / "work"))
     install("codex")

@@ -151,10 +151,13 @@ def _disk() -> Findings:
         yield OK, usage
 
 
+def _sockets_are_refused() -> bool:
+    return any(refuses_sockets(Path(folder)) for folder in [*server_folders(), cache_folder()])
+
+
 def _servers() -> Findings:
     served = [index for index in cache.list_indexes() if index.in_use]
-    folders = [*server_folders(), cache_folder()]
-    if any(refuses_sockets(Path(folder)) for folder in folders):
+    if _sockets_are_refused():
         yield NOTE, f"{sandbox.NO_SOCKETS}, so searches scan; an agent's MCP tools do not"
         return
     if not served:
@@ -172,12 +175,14 @@ def _servers() -> Findings:
 
 
 def _folder() -> Findings:
-    with contextlib.suppress(HayforkError):  # `_servers` has reported it
+    if _sockets_are_refused():  # `_servers` reports this, and a server that does not answer
+        return
+    with contextlib.suppress(HayforkError):
         status = grep.status()
-        if status.running:
+        if status.complete:
             yield OK, f"the server has the index of {status.root}"
         else:
-            yield NOTE, "; ".join(status.notes)
+            yield NOTE, "; ".join(status.notes) or "its index is being built or loaded"
 
 
 def _agents() -> Findings:

@@ -22,7 +22,7 @@ from hayfork.agent.install.link import (
     plan_link,
 )
 from hayfork.agent.install.reach import sentence
-from hayfork.agent.install.receipts import all_receipts, data_path
+from hayfork.agent.install.receipts import all_receipts, canonical, data_path
 from hayfork.commands.parser import command_parser
 from hayfork.history.store.location import store_path
 from hayfork.system.errors import HayforkError
@@ -114,7 +114,7 @@ def run(words: list[str]) -> int:
 
 def _is_installed(name: str) -> bool:
     agent = AGENTS[name]()
-    return installed_program(agent) is not None or agent.skill.exists()
+    return installed_program(agent) is not None or canonical(agent.config) in all_receipts()
 
 
 def _say_what_is_left() -> None:
@@ -139,9 +139,10 @@ def _carry_out(
     title: str, changes: Sequence[Change | LinkChange], options: argparse.Namespace, then: str
 ) -> None:
     for change in changes:
+        is_gone = change.new is None and not os.path.lexists(change.path)  # a shared skill
         if not options.dry_run:
             change.apply()
-        if change.old == change.new:  # only its receipt has changed
+        if is_gone or change.old == change.new:  # only its receipt has changed
             continue
         if not options.dry_run:
             print("Removed" if change.new is None else "Wrote", change.path)
