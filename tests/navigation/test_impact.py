@@ -60,6 +60,17 @@ def named(found, *relations):
     return [each.name for each in found.results if each.relation in relations]
 
 
+def test_overloads_with_the_same_callers_are_shown_once(project):
+    stubs = "".join(f"@overload\ndef tax(price: {kind}): ...\n" for kind in ("int", "float"))
+    project.write("prices.py", stubs + PRICES.replace("// 5", "// 4"))
+    shown = project.run(HAYFORK, "--impact").stdout.decode().splitlines()
+    assert [line for line in shown if line.startswith("prices")] == [
+        "prices.py:5:tax  [changed function]",
+        "prices.py:8:  total  [call]",
+        "prices.py:10:    invoice  [call]",
+    ]
+
+
 def test_a_change_its_callers_and_its_tests(project):
     project.write("prices.py", PRICES.replace("// 5", "// 4"))
     done = project.run(HAYFORK, "--impact")

@@ -74,7 +74,12 @@ class Impact:
                 self._compare(self._project.whole(f"{self._root}/{path}"), repository, blob)
             tops = [self._callers(link, path, each) for link, path, each in self._symbols]
             roots = [(path, each.name_start) for _, path, each in self._symbols]
-            for (link, _, _), top in zip(self._symbols, tops, strict=True):
+            # Overloads with the same callers are shown once, at the last, which has the body.
+            distinct = {
+                (path, link.name, link.relation, *top): (link, top)
+                for (link, path, _), top in zip(self._symbols, tops, strict=True)
+            }
+            for link, top in distinct.values():
                 found += [link, *self._links.tree(top, _LEVELS, roots, self._is_outside_tests)]
             self._reach(tops)
         except OutOfWorkError:
