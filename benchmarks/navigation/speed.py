@@ -60,10 +60,12 @@ def measure_links(folder: Path, count: int, rng: random.Random) -> dict[str, obj
 def measure_beside_server(
     folder: Path, count: int, rng: random.Random, command: str
 ) -> dict[str, object]:
-    """`--refs` with no index and no server, against a language server that stays running."""
+    """A language server that stays running, and then `--refs` without an index and with one."""
     if hayfork.status(folder).running:
         raise BenchmarkError(f"run `hayfork stop` in {folder} first")
-    functions, times = _some_functions(folder, 8 * count, rng)[:count], []
+    drawn = _some_functions(folder, 16 * count, rng)
+    language = statistics.mode(language_of(each.path) for each in drawn)
+    functions, times = [each for each in drawn if language_of(each.path) == language][:count], []
     began, server = time.perf_counter(), Server(command, folder)
     for each in functions:
         place = each.path, each.line, each.column
@@ -71,12 +73,19 @@ def measure_beside_server(
             raise BenchmarkError(f"the language server does not know {each.qualified_name}")
         times.append((time.perf_counter() - began) * 1000)
         began = time.perf_counter()
-    process = psutil.Process(server.process.pid)
-    memory = sum(map(private_mb, (process, *process.children(recursive=True))))
+    memory = _family_mb(psutil.Process(server.process.pid))
     server.process.kill()
+    figures: dict[str, object] = {"language_server": _summary(times) | {"mb": round(memory)}}
+    names = [each.qualified_name for each in functions]
     with mock.patch.dict(os.environ, HAYFORK_AUTOSTART="0"):
-        ours = _timed("--refs", [each.qualified_name for each in functions], folder)
-    return {"refs": ours, "language_server": _summary(times) | {"private_mb": round(memory)}}
+        figures["refs_alone"] = _timed("--refs", names, folder)
+    output_of(["hayfork", "index", "--serve"], folder, _TIMEOUT_S)
+    served = _timed("--refs", names, folder)
+    return figures | {"refs_served": served | {"mb": round(_family_mb(_server(folder)))}}
+
+
+def _family_mb(process: psutil.Process) -> float:
+    return sum(map(private_mb, (process, *process.children(recursive=True))))
 
 
 def _some_functions(folder: Path, files: int, rng: random.Random) -> list[hayfork.Symbol]:
