@@ -2,7 +2,7 @@
 
 # ruff: noqa: F403, F405, RUF022
 
-__version__ = "0.3.0rc1"
+__version__ = "0.3.0"
 __all__ = [
     # Grep
     "HayforkError", "IndexBusyError", "IndexReport", "SearchResult", "Searcher", "Status",
