@@ -46,6 +46,8 @@ def measure(tree: Tree, report: Report, label: str, searches: Sequence[Search]) 
         total = sum(ms[peer] for ms in times) / sum(ms["hayfork"] for ms in times)
         target = ">= 12" if peer == "ripgrep" else ""
         report.figure(f"{label}, {peer} / hayfork, total", total, "x", target)
+    watched_ms = geometric_mean(row["watched_ripgrep_ms"] for row in rows)
+    report.figure(f"{label}, ripgrep, watched / not", watched_ms / _mean(times, "ripgrep"), "x")
     slower = sum(ms["hayfork"] > ms["ripgrep"] + _SLOWER_MS for ms in times)
     report.figure(f"{label} over {_SLOWER_MS} ms slower than ripgrep", slower, "", "<= 2")
     ordered = sorted(ms["hayfork"] for ms in times)
@@ -99,6 +101,7 @@ def time_hayfork(tree: Tree, peers: Sequence[Row], client: str) -> list[Row]:
                 first = run_search(tree, client, search)
             checked([first], reference.answer, what)
             times = search["ms"] | {client: round(first.ms, 3)}
+            row["watched_ripgrep_ms"] = round(reference.ms, 3)
             print(f"{what:<44.44}" + "".join(f" {tool} {ms:7.1f}" for tool, ms in times.items()))
             rows.append(search | row | {"ms": times})
     return rows
