@@ -60,7 +60,7 @@ def named(found, *relations):
     return [each.name for each in found.results if each.relation in relations]
 
 
-def test_overloads_with_the_same_callers_are_shown_once(project):
+def test_overloads_without_a_body_are_not_repeated(project):
     stubs = "".join(f"@overload\ndef tax(price: {kind}): ...\n" for kind in ("int", "float"))
     project.write("prices.py", stubs + PRICES.replace("// 5", "// 4"))
     shown = project.run(HAYFORK, "--impact").stdout.decode().splitlines()
@@ -69,6 +69,13 @@ def test_overloads_with_the_same_callers_are_shown_once(project):
         "prices.py:8:  total  [call]",
         "prices.py:10:    invoice  [call]",
     ]
+
+
+def test_each_changed_overload_with_a_body_is_shown(space):
+    text = "class Box {\nint size(int a) { return 1; }\nint size(String a) { return 1; }\n}\n"
+    commit(space, {"Box.java": text})
+    space.write("Box.java", text.replace("1", "2"))
+    assert [each.line for each in hayfork.find_impact(cwd=space.root).results] == [2, 3]
 
 
 def test_a_change_its_callers_and_its_tests(project):

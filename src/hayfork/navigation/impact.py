@@ -74,13 +74,12 @@ class Impact:
                 self._compare(self._project.whole(f"{self._root}/{path}"), repository, blob)
             tops = [self._callers(link, path, each) for link, path, each in self._symbols]
             roots = [(path, each.name_start) for _, path, each in self._symbols]
-            # Overloads with the same callers are shown once, at the last, which has the body.
-            distinct = {
-                (path, link.name, link.relation, *top): (link, top)
-                for (link, path, _), top in zip(self._symbols, tops, strict=True)
-            }
-            for link, top in distinct.values():
-                found += [link, *self._links.tree(top, _LEVELS, roots, self._is_outside_tests)]
+            symbols = list(zip(self._symbols, tops, strict=True))
+            last = {(path, link.name, *top): link for (link, path, _), top in symbols}
+            for (link, path, each), top in symbols:
+                # A declaration is left to a later overload with the same callers.
+                if each.role != "declaration" or last[path, link.name, *top] is link:
+                    found += [link, *self._links.tree(top, _LEVELS, roots, self._is_outside_tests)]
             self._reach(tops)
         except OutOfWorkError:
             self._work.files_left += 1
