@@ -2,11 +2,13 @@
 
 import json
 import os
+import subprocess
 import sys
 import tomllib
 from pathlib import Path
 
 import pytest
+from workspace import HAYFORK, obey_permissions
 
 from hayfork import HayforkError, index_conversations
 from hayfork.agent.install import changes, receipts
@@ -307,6 +309,16 @@ def test_uninstall_with_no_name_reports_only_what_it_removes(install):
     said = install("--uninstall")
     assert "Gemini" not in said
     assert said.count("SKILL.md") == 1
+
+
+def test_uninstall_with_no_name_is_not_stopped_by_an_administrators_rg(install, home):
+    install("rg", "claude-code")
+    (home / ".local/bin").chmod(0o555)
+    said = subprocess.check_output(
+        [HAYFORK, "install", "--uninstall"], preexec_fn=obey_permissions, text=True
+    )
+    assert f"{home / '.local/bin/rg'} is kept; `sudo " in said
+    assert not AGENTS["claude-code"]().config.exists()
 
 
 def test_uninstall_with_no_name_says_what_is_left(install, home, monkeypatch):

@@ -21,7 +21,7 @@ from hayfork.agent.install.link import (
     link_path,
     plan_link,
 )
-from hayfork.agent.install.reach import sentence
+from hayfork.agent.install.reach import hayfork_as_root, sentence
 from hayfork.agent.install.receipts import all_receipts, canonical, data_path
 from hayfork.commands.parser import command_parser
 from hayfork.history.store.location import store_path
@@ -74,6 +74,8 @@ def run(words: list[str]) -> int:
     if options.dir is not None and not (wants_link and options.dir):
         parser.error("--dir needs a folder, and is only for `install rg`")
     link_changes = plan_link(options.dir, uninstall=uninstall) if wants_link else []
+    if removes_all:  # one in a system folder is named at the end
+        link_changes = [each for each in link_changes if os.access(each.path.parent, os.W_OK)]
     link = link_path(options.dir) if wants_link and not uninstall else None
     first = first_rg(link, [change.path for change in link_changes if not change.new])
     has_link = first is not None and (first == link or is_ours(first))
@@ -119,9 +121,11 @@ def _is_installed(name: str) -> bool:
 
 def _say_what_is_left() -> None:
     # A link that is not on PATH may stand in for an editor's own ripgrep, so the user decides.
-    for path in all_receipts():
+    on_path = (each.path for each in plan_link(None, uninstall=True))
+    for path in dict.fromkeys([*all_receipts(), *on_path]):
         if is_ours(path):
-            undo = f"hayfork install rg --uninstall --dir {shell_word(str(path.parent))}"
+            hayfork = "hayfork" if os.access(path.parent, os.W_OK) else hayfork_as_root()
+            undo = f"{hayfork} install rg --uninstall --dir {shell_word(str(path.parent))}"
             print(f"rg: {path} is kept; `{undo}` removes it")
         elif path.stem != "rg" and path.exists():
             print(f"{path} is another profile's; run this again with that profile's variables")

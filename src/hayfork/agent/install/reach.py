@@ -46,13 +46,16 @@ def through_system_folder() -> Reach:
     if IS_WINDOWS:
         step = 'as an administrator, run `hayfork install rg --dir "C:\\Program Files\\Hayfork"`'
     else:
-        # -H and -B keep root's files out of the user's folders.
-        hayfork = f"sudo -H {shell_word(sys.executable)} -BPm hayfork"
-        step = f"run `{hayfork} install rg --dir /usr/local/bin`"
+        step = f"run `{hayfork_as_root()} install rg --dir /usr/local/bin`"
     if on_path.uses_index:
         fault = f"it does not trust {first}, and so falls back to the slower `git grep`"
         return Reach(False, f"{fault}; run `hayfork install rg --uninstall`, then {step}")
     return Reach(False, f"its grep tool takes `rg` only from a system folder; {step}")
+
+
+def hayfork_as_root() -> str:
+    """-H and -B keep root's files out of the user's folders."""
+    return f"sudo -H {shell_word(sys.executable)} -BPm hayfork"
 
 
 def sentence(reach: Reach) -> str:
