@@ -99,6 +99,7 @@ def test_a_pause_lasts_until_it_is_lifted(space, model):
         hayfork.stop(space.root)
         space.load_for_ask()
         assert "Embedding is paused" in ask(space, "zebra")["said"]
+        wait_until(lambda: space.status().semantic_files, "the server has taken up the work")
         assert "paused" in wait_for_hold(space).semantic_hold
     assert model.times_sent("source") == 0
     said(space, "model", "resume")

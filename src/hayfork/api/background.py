@@ -42,9 +42,11 @@ class StopReport:
 def start_server(tree: TreeLocation) -> int:
     """Have the server load the tree. Returns its pid when the tree is ready."""
     folder = str(tree.index_folder)
-    if control.load(tree, "command") is None:
-        control.ensure_server()
-        control.load(tree, "command")
+    # A server that is stopping still answers, but loads nothing.
+    while control.load(tree, "command") is None:
+        if control.ensure_server():
+            control.load(tree, "command")
+            break
     try:
         status = control.update(folder) and control.about(folder, b"status")
     except HayforkError as error:

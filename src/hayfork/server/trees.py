@@ -144,7 +144,8 @@ class Trees:
             if self.at(folder := str(tree.site.index_folder)) is not tree:
                 return
             del self._by_folder[_key(folder)]
-            _log.info("dropping %s: %s", tree.root, reason)
+            if not self._is_closed:  # by then the log may be the next server's
+                _log.info("dropping %s: %s", tree.root, reason)
             closer = threading.Thread(target=self._close, args=[[tree]], daemon=True)
             closer.start()
             self._closers.append(closer)
