@@ -1,4 +1,8 @@
-"""Time whole commands on a generated tree of 10,000 files. Exits with 1 unless Hayfork wins."""
+"""Check and time whole commands on a generated tree of 10,000 files.
+
+The times are only printed. Each search checks every file's stamp, which takes Wine longer than
+reading the file, so they say little about Windows.
+"""
 
 import random
 import statistics
@@ -41,12 +45,9 @@ try:
         assert answer[0] == 0
         ours.append(own)
         theirs.append(other)
-    time.sleep(31)  # after which a search checks every file's stamp
-    after_pause = timed(*HAYFORK, "-n", symbol)[0]
 finally:
     hayfork.stop(root)
     server.kill()
 for name, times in (("hayfork", ours), ("ripgrep", theirs)):
     print(f"{name}: median {statistics.median(times):.2f} s, slowest {max(times):.2f} s")
-print(f"hayfork after a pause: {after_pause:.2f} s; watcher: {status.watcher}")
-sys.exit(statistics.median(ours) >= statistics.median(theirs))
+assert status.watcher
