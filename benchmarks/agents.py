@@ -34,7 +34,9 @@ def _is_valid(args: list[str]) -> bool:
 
 
 def measure(tree: Tree, report: Report, label: str, searches: Sequence[Search]) -> None:
-    peers = time_peers(tree, searches, tree.bench.peers)
+    peers = time_ripgrep(tree, searches)
+    if tree.bench.tgrep:
+        _add_tgrep(tree, peers)
     rows = report.details[f"{label}, hayfork"] = time_hayfork(tree, peers, "hayfork")
     times = [row["ms"] for row in rows]
     report.figure(f"{label}, searches", len(rows), "")
@@ -70,16 +72,21 @@ def _mean(times: Sequence[dict[str, float]], tool: str) -> float:
     return geometric_mean(ms[tool] for ms in times)
 
 
-def time_peers(tree: Tree, searches: Sequence[Search], peers: Sequence[str]) -> list[Row]:
-    rows = []
-    with tree.serving_peers(peers):
-        for search in searches:
-            runs = {tool: run_search(tree, tool, search) for tool in peers}
-            row: Row = search | {"ms": {tool: round(each.ms, 3) for tool, each in runs.items()}}
-            if "tgrep" in runs and runs["tgrep"].answer != runs["ripgrep"].answer:
+def time_ripgrep(tree: Tree, searches: Sequence[Search]) -> list[Row]:
+    """With no server running, since one that watches the tree slows ripgrep's reads."""
+    return [
+        search | {"ms": {"ripgrep": round(run_search(tree, "ripgrep", search).ms, 3)}}
+        for search in searches
+    ]
+
+
+def _add_tgrep(tree: Tree, rows: Sequence[Row]) -> None:
+    with tree.serving("tgrep"):
+        for row in rows:
+            reference, own = (run_search(tree, tool, row) for tool in ("ripgrep", "tgrep"))
+            row["ms"]["tgrep"] = round(own.ms, 3)
+            if own.answer != reference.answer:
                 row["tgrep_fault"] = "differs from ripgrep"
-            rows.append(row)
-    return rows
 
 
 def time_hayfork(tree: Tree, peers: Sequence[Row], client: str) -> list[Row]:

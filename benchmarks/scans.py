@@ -2,7 +2,7 @@
 
 from statistics import geometric_mean
 
-from benchmarks.agents import time_hayfork, time_peers
+from benchmarks.agents import time_hayfork, time_ripgrep
 from benchmarks.report import Report
 from benchmarks.tools import Tree
 
@@ -21,7 +21,7 @@ SEARCHES = (
 
 
 def measure(tree: Tree, report: Report) -> None:
-    peers = time_peers(tree, [{"args": args} for args in SEARCHES], ["ripgrep"])
+    peers = time_ripgrep(tree, [{"args": args} for args in SEARCHES])
     rows = report.details["scanning kinds"] = time_hayfork(tree, peers, "hayfork")
     ratios = [row["ms"]["ripgrep"] / row["ms"]["hayfork"] for row in rows]
     report.figure("scanning kinds, ripgrep / hayfork", geometric_mean(ratios), "x", ">= 10")

@@ -9,7 +9,7 @@ from typing import Any
 import psutil
 
 from benchmarks.report import Report
-from benchmarks.timing import Answer, Run, best, checked, interleave
+from benchmarks.timing import Answer, BenchmarkError, Run, best, checked, interleave
 from benchmarks.tools import MB, Tree, explained, private_mb, wait_until
 
 # Queries by group: "suite", "selective" and "huge".
@@ -18,16 +18,13 @@ Row = dict[str, Any]
 
 
 def measure(tree: Tree, report: Report, queries: Queries, idle_s: float) -> None:
-    with tree.serving_peers(tree.bench.peers) as peer:
-        timed = [
-            _time_peers(tree, group, pattern, tree.bench.peers)
-            for group in ("suite", "selective")
-            for pattern in queries[group]
-        ]
-        if peer:
+    timed = [_time_ripgrep(tree, group, each) for group in queries for each in queries[group]]
+    if tree.bench.tgrep:
+        with tree.serving("tgrep") as peer:
+            for row, expected in timed:
+                if row["group"] != "huge":  # tgrep takes minutes and many gigabytes over these
+                    _add_tgrep(tree, row, expected)
             report.figure("server private memory, tgrep", private_mb(peer), "MB")
-    # tgrep takes minutes and many gigabytes over these.
-    timed += [_time_peers(tree, "huge", pattern, ["ripgrep"]) for pattern in queries["huge"]]
     with tree.serving("hayfork") as server:
         with tree.api() as api:
             rows = report.details["queries"] = [_time_hayfork(tree, *each, api) for each in timed]
@@ -35,15 +32,22 @@ def measure(tree: Tree, report: Report, queries: Queries, idle_s: float) -> None
         _measure_idle(tree, report, server, idle_s)
 
 
-def _time_peers(tree: Tree, group: str, pattern: str, peers: list[str]) -> tuple[Row, Answer]:
-    expected = tree.expected(pattern)
-    runs = interleave({t: partial(tree.search, t, pattern) for t in peers}, tree.bench.repeats)
-    checked(runs["ripgrep"], expected, f"ripgrep on {pattern!r}")
-    ms = {name: round(best(runs[name]).ms, 3) for name in runs}
+def _time_ripgrep(tree: Tree, group: str, pattern: str) -> tuple[Row, Answer]:
+    """With no server running, since one that watches the tree slows ripgrep's reads."""
+    runs = [tree.search("ripgrep", pattern) for _ in range(tree.bench.repeats)]
+    if (expected := runs[0].answer).exit_code not in (0, 1):
+        raise BenchmarkError(f"ripgrep failed on {pattern!r}: {runs[0].stderr}")
+    ms = {"ripgrep": round(checked(runs, expected, f"ripgrep on {pattern!r}").ms, 3)}
     row: Row = {"group": group, "pattern": pattern, "ms": ms, "output_bytes": expected.size_bytes}
-    if wrong := [each for each in runs.get("tgrep", []) if each.answer != expected]:
-        row["tgrep_fault"] = "timed out" if wrong[-1].timed_out else "differs from ripgrep"
     return row, expected
+
+
+def _add_tgrep(tree: Tree, row: Row, expected: Answer) -> None:
+    contenders = {tool: partial(tree.search, tool, row["pattern"]) for tool in ("ripgrep", "tgrep")}
+    runs = interleave(contenders, tree.bench.repeats)["tgrep"]
+    row["ms"]["tgrep"] = round(best(runs).ms, 3)
+    if wrong := [each for each in runs if each.answer != expected]:
+        row["tgrep_fault"] = "timed out" if wrong[-1].timed_out else "differs from ripgrep"
 
 
 def _time_hayfork(tree: Tree, row: Row, expected: Answer, api: Callable[[list[str]], Run]) -> Row:

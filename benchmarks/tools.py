@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -51,10 +51,6 @@ class Bench:
     hfgrep: str
     repeats: int
     timeout_s: float
-
-    @property
-    def peers(self) -> list[str]:
-        return ["ripgrep", "tgrep"] if self.tgrep else ["ripgrep"]
 
     def isolate(self) -> None:
         """Move this process, and so the Python API and every child, into a scratch home."""
@@ -165,10 +161,6 @@ class Tree:
             except subprocess.TimeoutExpired:
                 server.kill()
                 server.wait()
-
-    def serving_peers(self, peers: Sequence[str]) -> AbstractContextManager[psutil.Process | None]:
-        """The peers are timed with no server of Hayfork's, since its watching slows their reads."""
-        return self.serving("tgrep") if "tgrep" in peers else nullcontext()
 
     def settled(self) -> bool:
         status = hayfork.status(str(self.root), index_path=self.index_path("hayfork"))
