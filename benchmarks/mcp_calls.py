@@ -7,9 +7,11 @@ import argparse
 import json
 import os
 import platform
+import re
 import statistics
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from anyio.from_thread import start_blocking_portal
@@ -21,6 +23,8 @@ from benchmarks.tools import HAYFORK, Bench, Tree
 from hayfork.system import programs
 
 TIMEOUT_S = 60
+_NOTICE = re.compile(r"\n\[Showing .*\]$")
+Call = Callable[[str, int], tuple[float, str]]
 
 
 def main() -> None:
@@ -55,9 +59,9 @@ def time_calls(tree: Tree, patterns: list[str]) -> dict[str, object]:
         env=dict(os.environ, USE_TGREP_WARM_START="true"),
     )  # fmt: skip
 
-    async def call(client: Client, pattern: str) -> tuple[float, str]:
+    async def call(client: Client, pattern: str, offset: int = 0) -> tuple[float, str]:
         began = time.perf_counter()
-        result = await client.call_tool("grep", {"pattern": pattern, "limit": 2000})
+        result = await client.call_tool("grep", {"pattern": pattern, "offset": offset})
         return (time.perf_counter() - began) * 1000, result.content[0].text
 
     rows = {}
@@ -68,16 +72,20 @@ def time_calls(tree: Tree, patterns: list[str]) -> dict[str, object]:
             handshake_ms = (time.perf_counter() - began) * 1000
             portal.call(call, client, patterns[0])
             for pattern in patterns:
-                rows[pattern] = _median_ms(tree, pattern, lambda p: portal.call(call, client, p))
+                rows[pattern] = _median_ms(tree, pattern, partial(portal.call, call, client))
     median = statistics.median(rows.values())
     return {"handshake_ms": round(handshake_ms), "median_ms": median, "queries_ms": rows}
 
 
-def _median_ms(tree: Tree, pattern: str, call: Callable[[str], tuple[float, str]]) -> float:
+def _median_ms(tree: Tree, pattern: str, call: Call) -> float:
+    """Of the first page. The others are fetched only to check the answer."""
     printed = tree.ripgrep_output("-n", "--hidden", "-g!.git", "--", pattern, ".").decode()
     places = sorted(line.removeprefix("./").split(":")[:2] for line in printed.splitlines())
-    answers = [call(pattern) for _ in range(tree.bench.repeats)]
-    if any(_places(text) != places for _, text in answers):
+    answers = [call(pattern, 0) for _ in range(tree.bench.repeats)]
+    pages = [answers[0][1]]
+    while more := re.search(r"offset=(\d+), .*\]$", pages[-1]):
+        pages.append(call(pattern, int(more[1]))[1])
+    if sorted(each for page in pages for each in _places(page)) != places:
         raise BenchmarkError(f"an answer to {pattern!r} differs from ripgrep's")
     return round(statistics.median(ms for ms, _ in answers), 2)
 
@@ -85,7 +93,7 @@ def _median_ms(tree: Tree, pattern: str, call: Callable[[str], tuple[float, str]
 def _places(text: str) -> list[list[str]]:
     if text.startswith("No matches."):
         return []
-    groups = (group.split("\n") for group in text.split("\n\n"))
+    groups = (group.split("\n") for group in _NOTICE.sub("", text).split("\n\n"))
     return sorted([path, line.split(":")[0]] for path, *lines in groups for line in lines)
 
 
