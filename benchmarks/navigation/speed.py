@@ -66,16 +66,16 @@ def measure_beside_server(
     drawn = _some_functions(folder, 16 * count, rng)
     language = statistics.mode(language_of(each.path) for each in drawn)
     functions, times = [each for each in drawn if language_of(each.path) == language][:count], []
-    began, server = time.perf_counter(), Server(command, folder)
+    began, server, found = time.perf_counter(), Server(command, folder), 0
     for each in functions:
         place = each.path, each.line, each.column
-        if not server.places("references", *place, context={"includeDeclaration": True}):
-            raise BenchmarkError(f"the language server does not know {each.qualified_name}")
+        found += bool(server.places("references", *place, context={"includeDeclaration": True}))
         times.append((time.perf_counter() - began) * 1000)
         began = time.perf_counter()
     memory = _family_mb(psutil.Process(server.process.pid))
     server.process.kill()
-    figures: dict[str, object] = {"language_server": _summary(times) | {"mb": round(memory)}}
+    theirs = _summary(times) | {"found": found, "mb": round(memory)}
+    figures: dict[str, object] = {"language_server": theirs}
     names = [each.qualified_name for each in functions]
     with mock.patch.dict(os.environ, HAYFORK_AUTOSTART="0"):
         figures["refs_alone"] = _timed("--refs", names, folder)
