@@ -76,9 +76,9 @@ class Impact:
             roots = [(path, each.name_start) for _, path, each in self._symbols]
             symbols = list(zip(self._symbols, tops, strict=True))
             last = {(path, link.name, *top): link for (link, path, _), top in symbols}
-            for (link, path, each), top in symbols:
+            for (link, path, definition), top in symbols:
                 # A declaration is left to a later overload with the same callers.
-                if each.role != "declaration" or last[path, link.name, *top] is link:
+                if definition.role != "declaration" or last[path, link.name, *top] is link:
                     found += [link, *self._links.tree(top, _LEVELS, roots, self._is_outside_tests)]
             self._reach(tops)
         except OutOfWorkError:
