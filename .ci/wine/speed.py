@@ -1,8 +1,4 @@
-"""Check and time whole commands on a generated tree of 10,000 files.
-
-The times are only printed. Each search checks every file's stamp, which takes Wine longer than
-reading the file, so they say little about Windows.
-"""
+"""Time whole commands on a generated tree of 10,000 files. Exits with 1 unless Hayfork wins."""
 
 import random
 import statistics
@@ -51,3 +47,4 @@ finally:
 for name, times in (("hayfork", ours), ("ripgrep", theirs)):
     print(f"{name}: median {statistics.median(times):.2f} s, slowest {max(times):.2f} s")
 assert status.watcher
+sys.exit(statistics.median(ours) >= statistics.median(theirs))
